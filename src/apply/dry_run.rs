@@ -84,7 +84,7 @@ impl Runner<'_> {
     ) -> Result<()> {
         let order = allocation.order(self.coverage());
         let drafts = match allocation.ipam().zip(allocation.expected_assignment()) {
-            Some((ipam, assignment)) if allocation.is_exposed => {
+            Some((ipam, assignment)) if allocation.has_waiting_consumer => {
                 let Some(claim) = writer.api.get(&allocation.claim).await? else { return Ok(()) };
                 let amend = infallible(|claim| ipam.amend(claim, &allocation.pool, &assignment));
                 return writer
@@ -93,7 +93,7 @@ impl Runner<'_> {
                     .map(drop);
             }
             Some((ipam, assignment)) => ipam.request(&order, &assignment),
-            None if allocation.is_exposed => Vec::new(),
+            None if allocation.has_waiting_consumer => Vec::new(),
             None => vec![claims::claim_draft(&order)],
         };
         for draft in drafts {

@@ -17,41 +17,43 @@ use crate::providers::{Ipam, claims, decode};
 pub async fn hand_over(
     writer: &Writer<'_>,
     coverage: &Coverage,
-    HandOver { holder, target, former_pools }: &HandOver,
+    HandOver { temporary_claim, target, former_pools }: &HandOver,
     run: &mut Run,
 ) -> Result<()> {
-    let assignment = run.assignments.get(holder).cloned().or_else(|| target.expected_assignment());
+    let assignment = run.assignments.get(temporary_claim).cloned().or_else(|| target.expected_assignment());
     let Some((ipam, assignment)) = target.ipam().zip(assignment) else {
         return Err(refusal!("no address of {} was allocated for {}", target.pool.key(), target.claim)
             .hint(RUN_AGAIN));
     };
-    let is_held = run.assignments.contains_key(holder);
-    if is_held {
-        writer.check_still_recorded(holder, &assignment).await?;
+    let has_temporary_claim = run.assignments.contains_key(temporary_claim);
+    if has_temporary_claim {
+        writer.check_still_recorded(temporary_claim, &assignment).await?;
     }
-    let may_evict = is_held && !former_pools.is_empty();
+    let may_evict = has_temporary_claim && !former_pools.is_empty();
     let started = Instant::now();
     let given = loop {
-        let given = give(writer, coverage, ipam, target, &assignment, is_held).await;
+        let given = give(writer, coverage, ipam, target, &assignment, has_temporary_claim).await;
         let may_retry = given.is_err() && may_evict && started.elapsed() < writer.timeouts.step;
         if !may_retry || !evict(writer, &target.claim, former_pools, &assignment).await? {
             break given?;
         }
     };
-    run.assignments.remove(holder);
+    run.assignments.remove(temporary_claim);
     run.done.push(format!("assigned {} to {}", given.address(), target.claim));
     let is_other = target.choice.named().is_some_and(|named| named != given.address());
     let address = given.address();
     run.assignments.insert(target.claim.clone(), given);
 
     // The temporary claim is deleted last, so that the address has an IPAddress at every moment.
-    let holders_record =
-        ipam.record(&Allocation { claim: holder.clone(), ..target.clone() }.order(coverage), &assignment).key;
-    let claim = writer.api.get(holder).await?;
+    let holders_record = ipam
+        .record(&Allocation { claim: temporary_claim.clone(), ..target.clone() }.order(coverage), &assignment)
+        .key;
+    let claim = writer.api.get(temporary_claim).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
     let records = vec![(holders_record, None)];
     let rest = target.pool.reuse_grace();
-    release(writer, &Release { claim: holder.clone(), uid, records, rest, ..Release::default() }).await?;
+    release(writer, &Release { claim: temporary_claim.clone(), uid, records, rest, ..Release::default() })
+        .await?;
     if is_other {
         return Err(refusal!(
             "the IPAM controller was faster and assigned {address} instead of the requested address, and \

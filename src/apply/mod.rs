@@ -34,7 +34,7 @@ pub trait Observer {
     fn advance(&self);
     fn warn(&self, text: &str);
     /// Whether the plugin may allocate from these pools although their IPAM controllers do not respond.
-    fn may_answer(&self, pools: &[&Key]) -> Result<bool>;
+    fn may_bypass_controller(&self, pools: &[&Key]) -> Result<bool>;
 }
 
 pub struct Runner<'a> {
@@ -52,7 +52,7 @@ pub struct Run {
     pub job: Job,
     pub failure: Option<Failure>,
     /// The job's changes are made, but what `--wait` waited for has not happened.
-    pub is_unfulfilled: bool,
+    pub wait_has_failed: bool,
     pub assignments: Assignments,
     /// What has been written, in words.
     pub done: Vec<String>,
@@ -98,9 +98,9 @@ impl Run {
 
     pub fn new(job: Job) -> Self {
         Self {
-            failure: job.refusal.clone().or_else(|| job.check_lossless().err()),
+            failure: job.refusal.clone().or_else(|| job.ensure_no_string_is_overwritten().err()),
             assignments: job.held.clone(),
-            is_unfulfilled: false,
+            wait_has_failed: false,
             done: Vec::new(),
             remaining: job.steps.iter().cloned().collect(),
             in_flight: None,
@@ -231,7 +231,7 @@ impl Runner<'_> {
                 .obstacle
                 .as_ref()
                 .map(|obstacle| refusal!("--wait cannot succeed, because {obstacle}"));
-            run.is_unfulfilled = run.failure.is_some();
+            run.wait_has_failed = run.failure.is_some();
         }
         let followed: Vec<_> =
             runs.iter_mut().filter(|run| run.failure.is_none() && !run.job.follow.is_empty()).collect();
@@ -248,7 +248,7 @@ impl Runner<'_> {
                     }
                 };
                 if let Err(failure) = writer.wait(check, left, show).await {
-                    run.is_unfulfilled = failure.kind != FailureKind::Interrupted;
+                    run.wait_has_failed = failure.kind != FailureKind::Interrupted;
                     run.failure = Some(failure);
                     break;
                 }

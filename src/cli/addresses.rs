@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::inventory::{Ledger, Source};
 use crate::load::{Access, Need};
-use crate::model::addresses_in_use::{Availability, HeldAddress};
+use crate::model::addresses_in_use::{AddressInUse, Availability};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::Scope;
 use crate::ui::usage::addresses;
@@ -43,7 +43,7 @@ struct Report<'a> {
     complete: bool,
     #[serde(flatten)]
     verdict: Option<&'a Availability<'a>>,
-    items: &'a [HeldAddress<'a>],
+    items: &'a [AddressInUse<'a>],
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -60,11 +60,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let held = known.into_iter().filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
     let leased = |address| leases.get(&address).map_or(&[][..], Vec::as_slice);
     let mut rows: Vec<_> =
-        held.flat_map(|address| HeldAddress::all_at(&ledger, leased(address), &scope, address)).collect();
+        held.flat_map(|address| AddressInUse::all_at(&ledger, leased(address), &scope, address)).collect();
     // Name servers and the like are listed only if they are inside a pool, which leaves out public ones.
     let is_near = |address| single.is_some() || inventory.pools.iter().any(|pool| pool.can_allocate(address));
     rows.retain(|row| row.source != Source::Server || is_near(row.address));
-    rows.extend(HeldAddress::of_ranges(&ledger, &scope, args.range));
+    rows.extend(AddressInUse::of_ranges(&ledger, &scope, args.range));
     rows.sort_by_key(|row| row.address);
     if single.is_some() {
         rows.iter_mut().for_each(|row| row.trace(&ledger));
@@ -82,7 +82,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(ui);
     match verdict {
         Some(verdict) if layout.has_headers && !layout.is_csv => {
-            ui.data(&addresses::story(ui, &verdict, &rows))
+            ui.data(&addresses::detail(ui, &verdict, &rows))
         }
         _ if rows.is_empty() && !layout.is_csv => {
             ui.say(format!("No addresses are in use {}{}.", scope.place(), inventory.caveat()));

@@ -97,7 +97,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     // An earlier watch may have ended between the write and the command.
-    let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
+    let mut output = Output { session: &session, args: &args, last: None, is_exec_pending: args.watch };
     let service =
         args.service.as_ref().map(|name| Key::new(providers::SERVICE, &session.home, name.to_string()));
     let mut refresh = async || {
@@ -119,7 +119,7 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     // What could not be read must not empty a load balancer, or point it at a guessed port.
     let plane = if args.port.is_none() { cluster.control_plane.as_ref().map(|key| &key.kind) } else { None };
     let is_bare_metal = inventory.control_plane_machines(&cluster.object.key).any(|it| it.is_bare_metal);
-    let bare_metal_kinds = if is_bare_metal { KindGroup::SERVERS } else { &[] };
+    let bare_metal_kinds = if is_bare_metal { KindGroup::BARE_METAL } else { &[] };
     let of_servers = bare_metal_kinds.iter().flat_map(|it| providers::kinds_of(*it));
     // Global pools are not required: a tenant may be forbidden to list them, and their IPAddresses are
     // enough.
@@ -200,7 +200,7 @@ struct Output<'a> {
     /// The text of the previous refresh.
     last: Option<String>,
     /// The file has changed since `--exec` last succeeded.
-    owes_command: bool,
+    is_exec_pending: bool,
 }
 
 impl Output<'_> {
@@ -246,14 +246,14 @@ impl Output<'_> {
             replace(path, &text).map_err(|error| unusable!("cannot write {}: {error}", path.display()))?;
             let count = words::count(backends.members.len(), "backend");
             terminal.say(format!("Wrote {} with {count}.", path.display()));
-            self.owes_command = true;
+            self.is_exec_pending = true;
         }
         if let Some(command) = &args.exec
-            && self.owes_command
+            && self.is_exec_pending
         {
             execute(command)?;
         }
-        self.owes_command = false;
+        self.is_exec_pending = false;
         Ok(())
     }
 }

@@ -90,10 +90,10 @@ impl Session<'_> {
             .iter()
             .filter_map(Peer::gap)
             .for_each(|gap| self.ui.warn(format!("Some addresses in use may be unknown, because {gap}.")));
-        let passed_over =
-            inventory.coverage.passed_over.iter().filter(|it| inventory.coverage.gap(it).is_none());
-        if passed_over.clone().next().is_some() {
-            let kinds = words::some_of(passed_over.map(Kind::qualified), 3);
+        let forbidden_optional =
+            inventory.coverage.forbidden_optional.iter().filter(|it| inventory.coverage.gap(it).is_none());
+        if forbidden_optional.clone().next().is_some() {
+            let kinds = words::some_of(forbidden_optional.map(Kind::qualified), 3);
             self.ui.warn(format!(
                 "You do not have permission to read {kinds} in every namespace, so the addresses that they \
                  use are unknown. Ask an administrator to bind the role netplan-viewer to you \

@@ -8,7 +8,7 @@ use super::argv::Line;
 use crate::advice::{Result, unusable};
 
 const COMMANDS: [&str; 2] = ["claim", "template"];
-const OF_A_NIC: [&str; 12] = [
+const PER_NIC_FLAGS: [&str; 12] = [
     "nic",
     "pool",
     "address",
@@ -36,7 +36,8 @@ pub fn split(grammar: &Command, words: Words) -> Result<(Words, Vec<Words>)> {
     // For each word, the NIC that it applies to, counted from 1.
     let mut owners = vec![None; words.len()];
     let mut nic = 0;
-    for (flag, span) in line.spans.iter().filter(|(flag, _)| OF_A_NIC.contains(&flag.get_id().as_str())) {
+    for (flag, span) in line.spans.iter().filter(|(flag, _)| PER_NIC_FLAGS.contains(&flag.get_id().as_str()))
+    {
         nic += usize::from(flag.get_id() == "nic");
         if nic == 0 {
             let name = flag.get_long().unwrap_or_default();

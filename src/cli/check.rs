@@ -10,7 +10,7 @@ use super::Context;
 use super::flags::{Listing, duration, formats};
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::diagnose::{Code, Finding, Severity, Verdict, audit, subjects};
+use crate::diagnose::{Code, Finding, FindingsReport, Severity, audit, subjects};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::model::Clock;
@@ -34,7 +34,7 @@ pub struct Args {
     ignore: Vec<Code>,
     /// Also exit 1 for findings of this severity (`warning`, `info`) or worse, or with this code
     /// (repeatable, or separated by commas)
-    #[arg(long, value_name = "SEVERITY|CODE", value_delimiter = ',', value_parser = grounds(), hide_possible_values = true)]
+    #[arg(long, value_name = "SEVERITY|CODE", value_delimiter = ',', value_parser = fail_on_values(), hide_possible_values = true)]
     fail_on: Vec<String>,
 
     #[command(flatten)]
@@ -47,7 +47,7 @@ pub(super) fn default_min_age() -> String {
     format!("{}m", Clock::DEFAULT_MIN_AGE.as_secs() / 60)
 }
 
-fn grounds() -> PossibleValuesParser {
+fn fail_on_values() -> PossibleValuesParser {
     let severities = SEVERITIES.iter().map(Severity::to_string);
     severities.chain(Code::VARIANTS.iter().map(Code::to_string)).into()
 }
@@ -55,8 +55,8 @@ fn grounds() -> PossibleValuesParser {
 impl Args {
     fn fails_on(&self, finding: &Finding) -> bool {
         let milder = SEVERITIES.iter().filter(|it| **it >= finding.severity).map(Severity::to_string);
-        let mut grounds = milder.chain([finding.code.to_string()]);
-        finding.severity == Severity::Error || grounds.any(|it| self.fail_on.contains(&it))
+        let mut fail_on_values = milder.chain([finding.code.to_string()]);
+        finding.severity == Severity::Error || fail_on_values.any(|it| self.fail_on.contains(&it))
     }
 }
 
@@ -98,7 +98,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let silenced = subjects::silence(&inventory, &mut findings);
     subjects::locate(&inventory, &mut findings);
 
-    let mut verdict = Verdict::new(&inventory, &session.scope, &findings);
+    let mut verdict = FindingsReport::new(&inventory, &session.scope, &findings);
     verdict.silenced = silenced;
     let complete = verdict.complete;
     session.warn_of_unread(&inventory);

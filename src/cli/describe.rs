@@ -6,7 +6,7 @@ use super::Context;
 use super::flags::{Files, Selection, formats};
 use super::session::Session;
 use crate::advice::{Command, Exit, Hint, Result};
-use crate::diagnose::Verdict;
+use crate::diagnose::FindingsReport;
 use crate::diagnose::description::Description;
 use crate::inventory::Ledger;
 use crate::inventory::switching::Fabric;
@@ -63,7 +63,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let findings = described.findings(&ledger, &Clock::new(&inventory, Clock::DEFAULT_MIN_AGE));
 
     let is_site_wide = !inventory.coverage.is_unread(&capi::CLUSTER, "");
-    let mut report = Verdict::new(&inventory, &session.scope, &findings).to_json(&ui.invocation.borrow());
+    let mut report =
+        FindingsReport::new(&inventory, &session.scope, &findings).to_json(&ui.invocation.borrow());
     report["comparedWithOtherNamespaces"] = is_site_wide.into();
     if let (Some(report), serde_json::Value::Object(subject)) = (report.as_object_mut(), json!(described)) {
         report.extend(subject);

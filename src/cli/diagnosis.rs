@@ -13,7 +13,7 @@ use crate::providers::capi;
 const MOST_CAUSES: usize = 3;
 
 pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
-    let unfulfilled = runs.iter().filter(|run| run.is_unfulfilled);
+    let unfulfilled = runs.iter().filter(|run| run.wait_has_failed);
     let namespaces: BTreeSet<_> = unfulfilled.map(|run| run.job.subject.namespace.clone()).collect();
     for namespace in namespaces {
         let scope = Scope::of(&namespace);
@@ -27,7 +27,7 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
         };
         let ledger = Ledger::new(&inventory);
         let findings = diagnose::waiting::findings_at_any_age(&ledger, &scope);
-        for run in runs.iter_mut().filter(|run| run.is_unfulfilled && run.job.subject.namespace == namespace)
+        for run in runs.iter_mut().filter(|run| run.wait_has_failed && run.job.subject.namespace == namespace)
         {
             let subject = &run.job.subject;
             let of_claim = || Some(ledger.fleet.user_of(&inventory.claims.get(subject)?.object)?.0);

@@ -14,7 +14,7 @@ use crate::net::{DnsName, Route, RouteSelector, parse_address};
 use crate::object::Selector;
 use crate::plan::claim::{Dhcp, Intent};
 use crate::providers::endpoint::EndpointMode;
-use crate::ui::table::Layout;
+use crate::ui::table::TableLayout;
 use crate::ui::{Format, Ui};
 
 #[derive(Args, Clone, Default)]
@@ -112,8 +112,8 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn layout(&self, ui: &Ui) -> Layout {
-        Layout::new(ui, self.output, !self.no_headers)
+    pub fn layout(&self, ui: &Ui) -> TableLayout {
+        TableLayout::new(ui, self.output, !self.no_headers)
     }
 }
 

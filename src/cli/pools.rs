@@ -9,7 +9,7 @@ use crate::advice::{Command, Exit, Result, refusal};
 use crate::inventory::{Ledger, Pool};
 use crate::load::{Access, Need};
 use crate::model::pool_map::PoolMap;
-use crate::model::pool_usage::{Usage, holders};
+use crate::model::pool_usage::{PoolUsage, holders};
 use crate::model::scaling::Scaling;
 use crate::model::{Pools, demand, lookup, pool_argument};
 use crate::object::{Key, Name};
@@ -66,7 +66,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let states = Pools::new(&ledger);
     let demand = demand(&ledger);
     let holders = holders(&ledger);
-    let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
+    let usage =
+        |pool| PoolUsage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
     let items: Vec<_> = match &args.pool {
         Some(name) => vec![usage(lookup::one(&inventory, scope, name)?)],
         None => {

@@ -110,9 +110,9 @@ impl WriteCommand for Args {
         let wanted = Reservation { pool, namespace, address: None, reason, cluster, is_in_use: self.in_use };
         match self.address {
             Some(range) if range.size() > 1 => planner.range(&wanted, range),
-            one => {
-                Ok(vec![planner.by_hand(&Reservation { address: one.map(AddressRange::first), ..wanted })?])
-            }
+            one => Ok(vec![
+                planner.reserve_one(&Reservation { address: one.map(AddressRange::first), ..wanted })?,
+            ]),
         }
     }
 

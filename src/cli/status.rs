@@ -7,7 +7,7 @@ use super::flags::{Listing, formats};
 use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Command, Exit, Hint, Result};
-use crate::diagnose::{self, Verdict};
+use crate::diagnose::{self, FindingsReport};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::object::Scope;
@@ -15,7 +15,7 @@ use crate::providers::KindGroup;
 use crate::ui::{Format, findings, plain};
 
 /// How long to look for waiting machines in other namespaces before giving up.
-const GLANCE: Duration = Duration::from_secs(2);
+const OTHER_NAMESPACES_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Show which Machines are waiting for an IP address, why, and how to fix them
 ///
@@ -66,7 +66,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         let mut found = diagnose::waiting::findings(&Ledger::new(&inventory), &session.scope);
         found.extend(diagnose::malformed(&inventory, &session.scope));
         diagnose::subjects::locate(&inventory, &mut found);
-        let verdict = Verdict::new(&inventory, &session.scope, &found);
+        let verdict = FindingsReport::new(&inventory, &session.scope, &found);
         let report = verdict.to_json(&session.ui.invocation.borrow());
         if shown.as_ref() != Some(&report) {
             if args.watch && matches!(args.listing.output, None | Some(Format::Wide)) {
@@ -95,7 +95,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
 }
 
-fn print(session: &Session, verdict: &Verdict, listing: &Listing, is_first: bool) {
+fn print(session: &Session, verdict: &FindingsReport, listing: &Listing, is_first: bool) {
     let mut layout = listing.layout(session.ui);
     // A watch's CSV is one file.
     layout.has_headers &= is_first || !layout.is_csv;
@@ -118,11 +118,11 @@ async fn tell_of_other_namespaces(session: &Session<'_>) {
     let Some(own) = &session.scope.namespace else { return };
     let everywhere = Scope { namespace: None, ..session.scope.clone() };
     let load = session.load_in(&everywhere, Access::Read, &[Need::WaitingIfCheap]);
-    let Ok(Ok(inventory)) = tokio::time::timeout(GLANCE, load).await else { return };
+    let Ok(Ok(inventory)) = tokio::time::timeout(OTHER_NAMESPACES_TIMEOUT, load).await else { return };
     let found = diagnose::waiting::findings(&Ledger::new(&inventory), &everywhere);
     let others = found.iter().filter(|finding| finding.object.namespace != *own);
     let count = BTreeSet::from_iter(others.map(|it| (&it.object.namespace, findings::subject(it)))).len();
-    if count > 0 && inventory.is_read_whole() {
+    if count > 0 && inventory.is_fully_read() {
         let text = match count {
             1 => "1 Machine or other object is waiting in another namespace. To see it, run".to_owned(),
             _ => {

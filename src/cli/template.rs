@@ -8,7 +8,7 @@ use crate::advice::{Exit, Result, unusable, words};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Need;
 use crate::object::{Name, Scope};
-use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
+use crate::plan::claim::{Dhcp, Intent, IpConfiguration, NicName};
 use crate::plan::template::{self, TemplateRequest};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, KindGroup};
@@ -105,14 +105,14 @@ fn group_help() -> String {
 /// `more` has the flags of each `--nic` after the first.
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
     let setting = |args: &Args| {
-        let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
+        let pools = (!args.pool.is_empty()).then(|| IpConfiguration::Pools(args.pool.clone(), Vec::new()));
         let has_source = pools.is_some() || args.dhcp.is_some() || args.no_ip;
         let intent =
-            if has_source { Intent::combined(pools, args.dhcp) } else { AddressSource::Present.into() };
+            if has_source { Intent::combined(pools, args.dhcp) } else { IpConfiguration::Present.into() };
         (args.nic.clone(), args.options.added_to(Intent { network: args.network.clone(), ..intent }))
     };
     let settings = Vec::from_iter([&args].into_iter().chain(&more).map(setting));
-    if !args.from_machines && settings.iter().any(|(_, intent)| *intent == AddressSource::Present.into()) {
+    if !args.from_machines && settings.iter().any(|(_, intent)| *intent == IpConfiguration::Present.into()) {
         return Err(unusable!("no flag says what to change on the NIC").hint(
             "Add --pool, --dhcp, --no-ip, --network, --dns, --search, --route, --remove-route, --mtu or \
              --from-machines.",

@@ -18,8 +18,10 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
         let hosted = cluster.control_plane.as_ref().filter(|plane| providers::is_hosted(&plane.kind));
         // An endpoint that a hosted control plane is about to overwrite is ignored.
-        let counts = |holder: &Object| {
-            hosted.is_none_or(|plane| !providers::overwrites_endpoint(&plane.kind, &holder.key.kind))
+        let counts = |object_with_endpoint: &Object| {
+            hosted.is_none_or(|plane| {
+                !providers::overwrites_endpoint(&plane.kind, &object_with_endpoint.key.kind)
+            })
         };
         let infra = infra.filter(|infra| counts(&infra.object) || infra.endpoint.is_none());
         let compares = counts(&cluster.object) && !cluster.object.is_deleting();

@@ -1,7 +1,7 @@
 //! What a provider's controller would fail on, or do unexpectedly, with a machine's or a template's NICs.
 
 use super::{Code, Finding, Severity};
-use crate::inventory::{Fault, FaultKind, Gravity, Inventory, MachineView};
+use crate::inventory::{Fault, FaultKind, FaultSeverity, Inventory, MachineView};
 use crate::object::Key;
 
 /// `who` names the machine, or the machines of a template, as the subject of a sentence.
@@ -18,9 +18,9 @@ pub(super) fn finding(subject: &Key, who: &str, fault: Fault) -> Finding {
         FaultKind::SecondAddress => (Code::SecondAddress, "", ""),
     };
     let (severity, message) = match fault.gravity {
-        Gravity::Fatal => (Severity::Error, format!("{who} {consequence}: {}", fault.problem)),
-        Gravity::Surprising => (Severity::Warning, format!("{who}: {}", fault.problem)),
-        Gravity::Notable => (Severity::Info, format!("{who}: {}", fault.problem)),
+        FaultSeverity::Fatal => (Severity::Error, format!("{who} {consequence}: {}", fault.problem)),
+        FaultSeverity::Surprising => (Severity::Warning, format!("{who}: {}", fault.problem)),
+        FaultSeverity::Notable => (Severity::Info, format!("{who}: {}", fault.problem)),
     };
     let finding =
         Finding::new(code, subject, message).severity(severity).detail(&fault.problem).hint(fault.cure);
@@ -33,7 +33,7 @@ pub(super) fn of_machine(inventory: &Inventory, view: &MachineView, who: &str) -
     let faults =
         view.faults(inventory).into_iter().filter(|it| !runs || it.kind == FaultKind::CompetingRoutes);
     let finding = |fault: Fault| {
-        let fault = Fault { gravity: if runs { Gravity::Surprising } else { fault.gravity }, ..fault };
+        let fault = Fault { gravity: if runs { FaultSeverity::Surprising } else { fault.gravity }, ..fault };
         let nic = fault.nic;
         let is_final = fault.is_fatal() && view.has_booted();
         let advice = is_final.then(|| {

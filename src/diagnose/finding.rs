@@ -57,7 +57,7 @@ pub struct Finding {
     pub fix_condition: Option<&'static str>,
     /// Commands that would run too, but nothing in the cluster shows that they suit the network.
     #[serde(skip)]
-    pub guesses: Vec<Command>,
+    pub unconfirmed_fixes: Vec<Command>,
     /// Advice for when the fix needs a person's choice.
     #[serde(skip)]
     pub hints: Vec<Hint>,
@@ -78,7 +78,7 @@ pub struct Finding {
     pub affected: Vec<Key>,
     /// The state is sound if someone chose it, so a change of NICs is judged by what the user asked for.
     #[serde(skip)]
-    pub can_be_meant: bool,
+    pub may_be_intended: bool,
 }
 
 impl Finding {
@@ -101,14 +101,14 @@ impl Finding {
             location: None,
             fixes: Vec::new(),
             fix_condition: None,
-            guesses: Vec::new(),
+            unconfirmed_fixes: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
             message_names_object: false,
             detail: None,
             since: None,
             affected: Vec::new(),
-            can_be_meant: false,
+            may_be_intended: false,
         }
     }
 
@@ -183,7 +183,7 @@ impl Finding {
     pub fn offers(mut self, offers: impl IntoIterator<Item = (Command, bool)>) -> Self {
         for (command, is_guess) in offers {
             if is_guess {
-                self.guesses.push(command);
+                self.unconfirmed_fixes.push(command);
             } else {
                 self.fixes.push(command);
             }
@@ -193,7 +193,7 @@ impl Finding {
 
     /// The fixes, then the guesses.
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
-        self.fixes.iter().chain(&self.guesses)
+        self.fixes.iter().chain(&self.unconfirmed_fixes)
     }
 
     /// The guesses as hints, then the hints, then the condition of the fixes.
@@ -201,8 +201,8 @@ impl Finding {
         let guess = |command: &Command| {
             Hint::run("If you know that this suits the NIC's network, run", command.clone())
         };
-        let guesses = self.guesses.iter().map(guess);
-        guesses.chain(self.hints.clone()).chain(self.fix_condition.map(Hint::from)).collect()
+        let unconfirmed_fixes = self.unconfirmed_fixes.iter().map(guess);
+        unconfirmed_fixes.chain(self.hints.clone()).chain(self.fix_condition.map(Hint::from)).collect()
     }
 
     pub fn hint(mut self, hint: impl Into<Hint>) -> Self {

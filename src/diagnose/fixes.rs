@@ -27,7 +27,7 @@ pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
 }
 
 /// Whether the pool of one alternative fix has enough free addresses for all the findings.
-pub fn has_room(group: &SharedCause, alternative: usize) -> bool {
+pub fn has_enough_free_addresses(group: &SharedCause, alternative: usize) -> bool {
     let mut needed = BTreeMap::new();
     group.all.iter().filter_map(|finding| finding.commands().nth(alternative)).all(|fix| {
         let count = needed.entry(&fix.namespace).and_modify(|count| *count += 1).or_insert(1);

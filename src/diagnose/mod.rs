@@ -13,7 +13,7 @@ pub mod waiting;
 
 pub use crate::advice::Code;
 pub use finding::{Finding, Severity};
-pub use report::Verdict;
+pub use report::FindingsReport;
 
 use crate::advice::Command;
 use crate::inventory::{Inventory, Malformed};

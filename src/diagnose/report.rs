@@ -10,7 +10,7 @@ use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Scope, json, marks};
 use crate::providers::{self, versions};
 
-pub struct Verdict<'a> {
+pub struct FindingsReport<'a> {
     pub complete: bool,
     pub now: jiff::Timestamp,
     pub findings: &'a [Finding],
@@ -23,11 +23,11 @@ pub struct Verdict<'a> {
     missing_namespace: Option<&'a str>,
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> FindingsReport<'a> {
     pub fn new(inventory: &'a Inventory, scope: &Scope, findings: &'a [Finding]) -> Self {
         let missing_namespace = inventory.coverage.missing_namespace.as_deref();
         Self {
-            complete: inventory.is_read_whole() && missing_namespace.is_none(),
+            complete: inventory.is_fully_read() && missing_namespace.is_none(),
             findings,
             now: inventory.now,
             not_understood: not_understood(inventory, scope),

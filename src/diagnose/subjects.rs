@@ -41,7 +41,7 @@ pub fn locate(inventory: &Inventory, findings: &mut [Finding]) {
     }
 }
 
-fn words_in(annotation: &str) -> impl Iterator<Item = &str> {
+fn codes_in_annotation(annotation: &str) -> impl Iterator<Item = &str> {
     annotation.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty())
 }
 
@@ -50,7 +50,7 @@ pub fn silence(inventory: &Inventory, findings: &mut Vec<Finding>) -> usize {
     let is_silenced = |finding: &mut Finding| {
         let annotations =
             subjects(inventory, finding).into_iter().filter_map(|key| inventory.ignored.get(&key));
-        annotations.flat_map(|it| words_in(it)).any(|word| word == finding.code.to_string())
+        annotations.flat_map(|it| codes_in_annotation(it)).any(|word| word == finding.code.to_string())
     };
     findings.extract_if(.., is_silenced).count()
 }
@@ -60,7 +60,8 @@ pub fn silence(inventory: &Inventory, findings: &mut Vec<Finding>) -> usize {
 pub fn unknown_codes(inventory: &Inventory, scope: &Scope) -> Vec<String> {
     let codes = Vec::from_iter(Code::VARIANTS.iter().map(Code::to_string));
     let annotated = inventory.ignored.iter().filter(|(key, _)| scope.has_namespace(&key.namespace));
-    let named = annotated.flat_map(|(key, annotation)| words_in(annotation).map(move |word| (key, word)));
+    let named =
+        annotated.flat_map(|(key, annotation)| codes_in_annotation(annotation).map(move |word| (key, word)));
     let slip = |(key, word)| {
         let guess = words::did_you_mean(word, codes.iter().map(String::as_str));
         let period = if guess.is_empty() { "." } else { "" };

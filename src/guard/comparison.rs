@@ -10,7 +10,7 @@ use crate::object::Key;
 
 /// What makes two findings the same problem, whatever their messages say.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Identity {
+struct ProblemIdentity {
     code: Code,
     subject: Subject,
     nic: Option<usize>,
@@ -28,14 +28,14 @@ enum Subject {
 }
 
 /// The findings about one problem before the change.
-struct Earlier<'f> {
+struct EarlierFindings<'f> {
     count: usize,
     severity: Severity,
     affected: HashSet<&'f Key>,
     message: &'f str,
 }
 
-impl Identity {
+impl ProblemIdentity {
     fn of(finding: &Finding) -> Self {
         let whole =
             |subject| Self { code: finding.code, subject, nic: None, link: None, pool: None, context: None };
@@ -63,25 +63,25 @@ pub(super) fn new_or_worse(
     after: Vec<Finding>,
     is_exposed: impl Fn(&Finding) -> bool,
 ) -> Vec<Finding> {
-    let mut known: HashMap<Identity, Earlier> = HashMap::new();
+    let mut known: HashMap<ProblemIdentity, EarlierFindings> = HashMap::new();
     for finding in before {
-        let first = Earlier {
+        let first = EarlierFindings {
             count: 0,
             severity: finding.severity,
             affected: HashSet::new(),
             message: &finding.message,
         };
-        let earlier = known.entry(Identity::of(finding)).or_insert(first);
+        let earlier = known.entry(ProblemIdentity::of(finding)).or_insert(first);
         earlier.count += 1;
         earlier.severity = earlier.severity.min(finding.severity);
         earlier.affected.extend(&finding.affected);
     }
-    let is_wait = |finding: &&Finding| can_be_waited_out(finding.code) || is_conflict(finding.code);
+    let is_wait = |finding: &&Finding| only_delays_machine(finding.code) || is_conflict(finding.code);
     let waiting = HashSet::<_>::from_iter(before.iter().filter(is_wait).filter_map(waiter));
 
     let mut new = Vec::new();
     for mut finding in after {
-        match known.get_mut(&Identity::of(&finding)).filter(|earlier| earlier.count > 0) {
+        match known.get_mut(&ProblemIdentity::of(&finding)).filter(|earlier| earlier.count > 0) {
             Some(earlier) => {
                 earlier.count -= 1;
                 if is_exposed(&finding) {
@@ -97,7 +97,7 @@ pub(super) fn new_or_worse(
                 }
             }
             // A machine that could not boot before is no worse off for waiting on something else.
-            None if can_be_waited_out(finding.code)
+            None if only_delays_machine(finding.code)
                 && waiter(&finding).is_some_and(|it| waiting.contains(&it)) =>
             {
                 new.push(finding.severity(Severity::Info))
@@ -124,7 +124,7 @@ pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledge
 }
 
 /// Whether the code is a cause that only delays a Machine, which continues once the cause is fixed.
-fn can_be_waited_out(code: Code) -> bool {
+fn only_delays_machine(code: Code) -> bool {
     matches!(
         code,
         Code::NicUnaddressed
@@ -168,6 +168,6 @@ fn waiter(finding: &Finding) -> Option<(String, String, Option<usize>)> {
 /// Keeps the first of the findings that are the same problem.
 pub(super) fn without_repeats(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert((Identity::of(finding), finding.message.clone())));
+    findings.retain(|finding| seen.insert((ProblemIdentity::of(finding), finding.message.clone())));
     findings
 }

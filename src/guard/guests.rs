@@ -3,7 +3,7 @@
 
 mod rollout;
 
-use super::{Forecast, Numbered, Predicted};
+use super::{Forecast, NumberedJob, PredictedRisk};
 use crate::advice::{Code, words};
 use crate::diagnose::Finding;
 use crate::inventory::Fleet;
@@ -22,7 +22,7 @@ pub struct GuestChange {
 }
 
 /// Adds the findings about one job to the forecast.
-struct Judge<'j> {
+struct GuestReporter<'j> {
     number: usize,
     job: &'j Job,
     forecast: &'j mut Forecast,
@@ -30,9 +30,9 @@ struct Judge<'j> {
 
 /// Compares the guests of all jobs. In `after`, each changed MachineDeployment and control plane has its new
 /// template.
-pub(super) fn compare(before: &Fleet, after: &Fleet, jobs: &[Numbered], forecast: &mut Forecast) {
+pub(super) fn compare(before: &Fleet, after: &Fleet, jobs: &[NumberedJob], forecast: &mut Forecast) {
     for &(number, job) in jobs {
-        let mut judge = Judge { number, job, forecast };
+        let mut judge = GuestReporter { number, job, forecast };
         judge.machine(before, after);
         for rollout in &job.rollouts {
             judge.rollout(before, after.inventory, rollout);
@@ -40,10 +40,10 @@ pub(super) fn compare(before: &Fleet, after: &Fleet, jobs: &[Numbered], forecast
     }
 }
 
-impl Judge<'_> {
+impl GuestReporter<'_> {
     fn file(&mut self, finding: Finding, is_risk: bool) {
         if is_risk {
-            self.forecast.risks.push(Predicted { finding, jobs: vec![self.number] });
+            self.forecast.risks.push(PredictedRisk { finding, jobs: vec![self.number] });
         } else {
             self.forecast.findings.push(finding.warning());
         }
@@ -87,7 +87,7 @@ impl Judge<'_> {
         hint: Option<&str>,
         message: impl Fn(String) -> String,
     ) {
-        let hidden = change.hidden_gateway();
+        let hidden = change.overridden_gateway();
         let (settings, flags) = match hidden {
             Some((_, gateway)) if losses.is_empty() => {
                 (format!("a default route via {gateway}"), format!("--route default,{gateway}"))
@@ -140,7 +140,7 @@ impl Judge<'_> {
             .after
             .links
             .iter()
-            .filter(|link| change.is_made_bare(link) && change.after.may_get_slaac(link))
+            .filter(|link| change.is_set_to_no_ip(link) && change.after.may_get_slaac(link))
         {
             let delay = if link.nic.is_none() {
                 " If the network has none, booting can take two minutes longer."

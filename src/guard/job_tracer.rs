@@ -1,26 +1,26 @@
 //! Traces a finding to the jobs that cause it, so that a batch is evaluated once and only those jobs are
 //! skipped.
 
-use super::Numbered;
-use super::outcome::Outcome;
+use super::NumberedJob;
+use super::outcome::AppliedPlan;
 use crate::diagnose::Finding;
 use crate::inventory::Ledger;
 use crate::object::Key;
 
-pub(super) struct Blame<'a> {
-    outcome: &'a Outcome,
+pub(super) struct JobTracer<'a> {
+    outcome: &'a AppliedPlan,
     after: &'a Ledger<'a>,
     everyone: Vec<usize>,
 }
 
-impl<'a> Blame<'a> {
-    pub fn new(outcome: &'a Outcome, after: &'a Ledger<'a>, jobs: &[Numbered]) -> Self {
+impl<'a> JobTracer<'a> {
+    pub fn new(outcome: &'a AppliedPlan, after: &'a Ledger<'a>, jobs: &[NumberedJob]) -> Self {
         Self { outcome, after, everyone: jobs.iter().map(|(number, _)| *number).collect() }
     }
 
     /// The jobs that cause a finding, by the most specific link that leads to any job. A finding without any
     /// link counts against all jobs.
-    pub fn jobs_behind(&self, finding: &Finding) -> Vec<usize> {
+    pub fn jobs_causing(&self, finding: &Finding) -> Vec<usize> {
         let holdings = finding.address.iter().flat_map(|address| self.after.at(*address));
         let pools = self.after.inventory().pools_for(&finding.object.namespace);
         let pools = pools.filter(|pool| Some(pool.object.name()) == finding.pool.as_deref());

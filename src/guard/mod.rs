@@ -12,10 +12,10 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::guests::GuestChange;
-use self::job_tracer::Blame;
-use self::outcome::Outcome;
+use self::job_tracer::JobTracer;
+use self::outcome::AppliedPlan;
 pub use self::shortage::narrow_shortages;
-use self::usage::Usage;
+use self::usage::NewUses;
 use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::Ledger;
@@ -27,7 +27,7 @@ use crate::plan::Job;
 #[derive(Default)]
 pub struct Forecast {
     /// The predicted outages and losses.
-    pub risks: Vec<Predicted>,
+    pub risks: Vec<PredictedRisk>,
     /// The other new findings.
     pub findings: Vec<Finding>,
     /// Figures that explain why there is no risk, such as a pool's room for a rollout.
@@ -36,32 +36,32 @@ pub struct Forecast {
     pub guests: BTreeMap<Key, GuestChange>,
 }
 
-pub struct Predicted {
+pub struct PredictedRisk {
     pub finding: Finding,
     /// The numbers of the jobs that cause it.
     pub jobs: Vec<usize>,
 }
 
 /// A job, with the number by which a [`Forecast`] refers to it.
-pub type Numbered<'j> = (usize, &'j Job);
+pub type NumberedJob<'j> = (usize, &'j Job);
 
 /// Predicts the result of the jobs. If `edits_files` is set, as with `-f`, only address allocations are
 /// written to the cluster.
-pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result<Forecast> {
+pub fn forecast(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Result<Forecast> {
     let mut forecast = Forecast::default();
     for (number, job) in jobs {
         for risk in job.risks() {
             let finding = Finding::new(risk.code, &job.subject, &risk.problem).hint(risk.cure.clone());
-            forecast.risks.push(Predicted { finding, jobs: vec![*number] });
+            forecast.risks.push(PredictedRisk { finding, jobs: vec![*number] });
         }
     }
     if jobs.iter().all(|(_, job)| job.steps.is_empty()) {
         return Ok(forecast);
     }
 
-    let outcome = Outcome::of(before, jobs, edits_files)?;
+    let outcome = AppliedPlan::of(before, jobs, edits_files)?;
     let after = Ledger::new(&outcome.inventory);
-    let usage = Usage::new(before, &after, &outcome, jobs);
+    let usage = NewUses::new(before, &after, &outcome, jobs);
     let scope = outcome.reach(before);
     let clock = Clock::new(before.inventory(), Clock::DEFAULT_MIN_AGE);
     let findings_after = audit::findings_despite_pauses(&after, &scope, &clock);
@@ -87,19 +87,19 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
 
     // Whether the user meant a state can be told only for a change of NICs, which `guests` has judged.
     let changes_nics = jobs.iter().any(|(_, job)| !job.intents.is_empty());
-    let blame = Blame::new(&outcome, &after, jobs);
+    let blame = JobTracer::new(&outcome, &after, jobs);
     for mut finding in comparison::without_repeats(new) {
         if let Some(command) = usage::reservation_first(&finding, before, jobs) {
             finding.fixes = vec![command];
         }
-        let is_sound = finding.can_be_meant && changes_nics
+        let is_sound = finding.may_be_intended && changes_nics
             || finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
         // The change already has a risk with this code.
-        if finding.can_be_meant && forecast.risks.iter().any(|risk| risk.finding.code == finding.code) {
+        if finding.may_be_intended && forecast.risks.iter().any(|risk| risk.finding.code == finding.code) {
             continue;
         }
         if finding.code.blocks() && finding.severity != Severity::Info && !is_sound {
-            forecast.risks.push(Predicted { jobs: blame.jobs_behind(&finding), finding });
+            forecast.risks.push(PredictedRisk { jobs: blame.jobs_causing(&finding), finding });
         } else {
             forecast.findings.push(finding);
         }
@@ -108,26 +108,26 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     Ok(forecast)
 }
 
-impl Predicted {
+impl PredictedRisk {
     pub fn can_be_allowed(&self) -> bool {
         self.finding.code.consequence() != Consequence::Forbidden
     }
 }
 
 /// The distinct codes of some risks.
-pub fn codes<'a>(risks: impl IntoIterator<Item = &'a Predicted>) -> BTreeSet<Code> {
+pub fn codes<'a>(risks: impl IntoIterator<Item = &'a PredictedRisk>) -> BTreeSet<Code> {
     risks.into_iter().map(|risk| risk.finding.code).collect()
 }
 
 /// The error for a job that is refused because of these risks.
-pub fn refusal(risks: &[&Predicted]) -> Failure {
+pub fn refusal(risks: &[&PredictedRisk]) -> Failure {
     const MOST_SHOWN: usize = 5;
     let mut failure = refusal!(
         "the change was not made, because it could cause an outage or a loss ({})",
         words::count(risks.len(), "risk")
     );
     let mut shown_codes = BTreeSet::new();
-    for (position, Predicted { finding, .. }) in risks.iter().enumerate() {
+    for (position, PredictedRisk { finding, .. }) in risks.iter().enumerate() {
         if shown_codes.insert(finding.code) || position < MOST_SHOWN {
             failure = failure.details([format!("Risk: {}", finding.sentence_with_code())]);
             let cures = Vec::from_iter(finding.cures().into_iter().filter(|it| !failure.hints.contains(it)));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Numbered;
+use super::NumberedJob;
 use crate::advice::{Result, unusable};
 use crate::inventory::{Assignment, Entry, Inventory, Ledger};
 use crate::object::marks::Purpose;
@@ -15,7 +15,7 @@ use crate::providers::{self, decode, manifests};
 /// The origin of a manifest that has not been written yet.
 const NEW_MANIFEST: Origin = Origin::File(ItemId(usize::MAX));
 
-pub(super) struct Outcome {
+pub(super) struct AppliedPlan {
     pub inventory: Inventory,
     /// The objects that are written and the pools that addresses come from, each with the numbers of its
     /// jobs.
@@ -31,8 +31,8 @@ struct Writes<'a> {
     in_cluster: BTreeMap<Key, Option<Value>>,
 }
 
-impl Outcome {
-    pub fn of(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result<Self> {
+impl AppliedPlan {
+    pub fn of(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Result<Self> {
         let mut writes = Writes {
             before: before.inventory(),
             edits_files,
@@ -93,10 +93,10 @@ impl Writes<'_> {
             }
             Step::HandOver(handover) => {
                 let expected = handover.target.expected_assignment();
-                let assignment = assignments.get(&handover.holder).or(expected.as_ref());
+                let assignment = assignments.get(&handover.temporary_claim).or(expected.as_ref());
                 self.allocate(&handover.target, assignment, is_live)?;
                 if is_live {
-                    self.delete_claim(&handover.holder);
+                    self.delete_claim(&handover.temporary_claim);
                 }
             }
             Step::Release(release) if is_live => {

@@ -1,14 +1,14 @@
 //! Predicts whether the rolling updates that some jobs start can finish.
 
-use super::Numbered;
+use super::NumberedJob;
 use super::outcome::put_document;
-use crate::diagnose::audit::rollouts::{self, Prospects, Rolling};
-use crate::inventory::{Entry, Group, Inventory, Ledger};
+use crate::diagnose::audit::rollouts::{self, PlannedRollout, RolloutForecast};
+use crate::inventory::{Entry, Inventory, Ledger, MachineGroup};
 use crate::object::Origin;
 use crate::plan::TopologyChange;
 
 /// The inventory once Cluster API has acted on the topologies that the jobs change. Absent if they change none.
-pub(super) fn with_topologies(after: &Inventory, jobs: &[Numbered]) -> Option<Inventory> {
+pub(super) fn with_topologies(after: &Inventory, jobs: &[NumberedJob]) -> Option<Inventory> {
     let started = jobs.iter().flat_map(|(_, job)| &job.rollouts);
     let mut changes = started.filter_map(|rollout| rollout.topology.as_ref()).peekable();
     changes.peek()?;
@@ -21,15 +21,15 @@ pub(super) fn with_topologies(after: &Inventory, jobs: &[Numbered]) -> Option<In
 fn generate(inventory: &mut Inventory, TopologyChange { cluster, group, template, .. }: &TopologyChange) {
     let origin = inventory.clusters.get(cluster).map_or(Origin::Cluster, |it| it.object.origin);
     put_document(inventory, &template.key, &template.document, origin);
-    let group = Group { template: Some(template.key.clone()), ..group.clone() };
+    let group = MachineGroup { template: Some(template.key.clone()), ..group.clone() };
     let key = group.object.key.clone();
     Entry::new(group).replace_in(inventory, &key);
 }
 
-pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospects {
+pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[NumberedJob]) -> RolloutForecast {
     let started = Vec::from_iter(jobs.iter().flat_map(|(_, job)| &job.rollouts));
     if started.is_empty() {
-        return Prospects::default();
+        return RolloutForecast::default();
     }
     let rolling = started.iter().filter_map(|rollout| {
         // A MachineDeployment or control plane that does not exist yet is reported on its Cluster.
@@ -37,7 +37,11 @@ pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospe
             Some(change) if change.member == rollout.group => &change.cluster,
             _ => &rollout.group,
         };
-        Some(Rolling { group: ledger.inventory().groups.get(&rollout.group)?, name: &rollout.name, subject })
+        Some(PlannedRollout {
+            group: ledger.inventory().groups.get(&rollout.group)?,
+            name: &rollout.name,
+            subject,
+        })
     });
     rollouts::prospects(ledger, &Vec::from_iter(rolling))
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Numbered, Predicted, forecast};
+use super::{NumberedJob, PredictedRisk, forecast};
 use crate::advice::{Code, Result};
 use crate::inventory::Ledger;
 
 /// A binary search for one risk. The risk does not arise with the first `fits` of its jobs, and does arise
 /// with the first `fails`.
 struct Search<'r> {
-    risk: &'r mut Predicted,
+    risk: &'r mut PredictedRisk,
     fits: usize,
     fails: usize,
 }
@@ -28,9 +28,9 @@ impl Search<'_> {
 /// share their forecasts, so the caller must judge the remaining jobs once more.
 pub fn narrow_shortages<'r>(
     before: &Ledger,
-    jobs: &[Numbered],
+    jobs: &[NumberedJob],
     edits_files: bool,
-    risks: impl Iterator<Item = &'r mut Predicted>,
+    risks: impl Iterator<Item = &'r mut PredictedRisk>,
 ) -> Result<()> {
     let shortages = risks.filter(|risk| matches!(risk.finding.code, Code::NoHeadroom | Code::PoolExhausted));
     let mut searches = Vec::from_iter(shortages.map(|risk| Search { fits: 0, fails: risk.jobs.len(), risk }));
@@ -41,7 +41,7 @@ pub fn narrow_shortages<'r>(
         let remaining = forecast(before, &kept, edits_files)?.risks;
         for search in searches.iter_mut().filter(|search| search.is_open()) {
             let sought = &search.risk.finding;
-            let is_it = |risk: &Predicted| {
+            let is_it = |risk: &PredictedRisk| {
                 (risk.finding.code, &risk.finding.object, &risk.finding.pool)
                     == (sought.code, &sought.object, &sought.pool)
             };

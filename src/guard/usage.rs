@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
-use super::Numbered;
-use super::outcome::Outcome;
+use super::NumberedJob;
+use super::outcome::AppliedPlan;
 use crate::advice::{Code, Command, words};
 use crate::diagnose::Finding;
 use crate::diagnose::audit::rollouts::next_address_in_use;
 use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
-use crate::model::blind_spots::{BlindSpot, Wanted};
+use crate::model::blind_spots::{AddressesToUse, BlindSpot};
 use crate::model::{Pools, reserve_command};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::plan::StartedRollout;
 
-pub(super) struct Usage<'a> {
+pub(super) struct NewUses<'a> {
     /// The addresses that nothing was known to use, each with its new user.
-    given_out: Vec<(IpAddr, &'a Holding<'a>)>,
+    newly_assigned: Vec<(IpAddr, &'a Holding<'a>)>,
     /// The addresses that each pool can assign after the change, and could not before.
     gained: Vec<(&'a Pool, AddressSet)>,
     /// The MachineDeployments and control planes whose Machines are replaced, and the pools that a Machine,
@@ -38,10 +38,10 @@ struct NewUser {
     cluster: Option<String>,
 }
 
-impl<'a> Usage<'a> {
-    pub fn new(before: &Ledger, after: &'a Ledger<'a>, outcome: &Outcome, jobs: &[Numbered]) -> Self {
+impl<'a> NewUses<'a> {
+    pub fn new(before: &Ledger, after: &'a Ledger<'a>, outcome: &AppliedPlan, jobs: &[NumberedJob]) -> Self {
         let mut usage = Self {
-            given_out: Vec::new(),
+            newly_assigned: Vec::new(),
             gained: Vec::new(),
             exposed: HashSet::new(),
             templates: HashSet::new(),
@@ -67,11 +67,11 @@ impl<'a> Usage<'a> {
 
     fn add_addresses(&mut self, before: &Ledger, after: &'a Ledger<'a>) {
         for (address, holdings) in after.iter() {
-            let Some(user) = holdings.iter().find(|holding| is_given_out(holding)) else { continue };
+            let Some(user) = holdings.iter().find(|holding| is_assignment(holding)) else { continue };
             if before.covering(address).any(|earlier| earlier.network.meets(user.network)) {
                 continue;
             }
-            self.given_out.push((address, user));
+            self.newly_assigned.push((address, user));
             // A reservation in one pool does not keep another pool from assigning the address.
             let is_in_two_pools =
                 || after.inventory().pools.iter().filter(|pool| pool.can_allocate(address)).count() > 1;
@@ -142,18 +142,18 @@ impl<'a> Usage<'a> {
     /// use.
     pub fn unverified_addresses(&self, pools: &Pools) -> Vec<Finding> {
         let blind_spots = pools.blind_spots();
-        let finding = |wanted: &Wanted, spot: &BlindSpot| {
+        let finding = |wanted: &AddressesToUse, spot: &BlindSpot| {
             let addresses = words::some_of(wanted.addresses.ranges(), 3);
             let message = format!("{addresses} may be in use already, because {}", spot.reason);
             Finding::new(Code::AddressUnverified, wanted.user, message)
                 .cluster(wanted.cluster)
                 .hint(spot.cure.clone())
         };
-        let risk = |wanted: Wanted| Some(finding(&wanted, blind_spots.hiding(&wanted)?));
+        let risk = |wanted: AddressesToUse| Some(finding(&wanted, blind_spots.hiding(&wanted)?));
         let mut found = Vec::new();
-        for (address, holding) in &self.given_out {
+        for (address, holding) in &self.newly_assigned {
             let addresses = &AddressSet::from_iter([*address]);
-            let wanted = Wanted {
+            let wanted = AddressesToUse {
                 addresses,
                 network: holding.network,
                 user: holding.holder,
@@ -162,7 +162,7 @@ impl<'a> Usage<'a> {
             found.extend(risk(wanted).map(|finding| finding.address(*address)));
         }
         for (pool, addresses) in self.gained.iter().filter(|(_, addresses)| !addresses.is_empty()) {
-            let wanted = Wanted {
+            let wanted = AddressesToUse {
                 addresses,
                 network: Network::of_pool(pool),
                 user: pool.defined_by(),
@@ -173,8 +173,12 @@ impl<'a> Usage<'a> {
         for NewUser { pool, user, cluster } in &self.new_users {
             let Some(pool) = pools.inventory.pool(pool) else { continue };
             let addresses = &pools.ledger.free(pool);
-            let wanted =
-                Wanted { addresses, network: Network::of_pool(pool), user, cluster: cluster.as_deref() };
+            let wanted = AddressesToUse {
+                addresses,
+                network: Network::of_pool(pool),
+                user,
+                cluster: cluster.as_deref(),
+            };
             found.extend(
                 blind_spots.object_hiding(&wanted).map(|spot| finding(&wanted, spot).pool(pool.key())),
             );
@@ -185,15 +189,15 @@ impl<'a> Usage<'a> {
 
 /// Whether this use assigns the address. A gateway, a name server or a guest's report only mentions an
 /// address that something else has assigned.
-fn is_given_out(holding: &Holding) -> bool {
+fn is_assignment(holding: &Holding) -> bool {
     let is_only_named =
-        matches!(holding.source, Source::Gateway | Source::Reported) || holding.source.is_outside();
+        matches!(holding.source, Source::Gateway | Source::Reported) || holding.source.is_outside_clusters();
     !is_only_named && holding.abroad.is_none()
 }
 
 /// The fix for an address that is in use but not allocated, and that only the change itself mentions, such as
 /// a new name server. `reserve --unrecorded` would not find that address.
-pub(super) fn reservation_first(finding: &Finding, before: &Ledger, jobs: &[Numbered]) -> Option<Command> {
+pub(super) fn reservation_first(finding: &Finding, before: &Ledger, jobs: &[NumberedJob]) -> Option<Command> {
     if finding.code != Code::UnrecordedAddress {
         return None;
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::switching::BareMetalHost;
-use super::{DataNetwork, DataTemplate, InfraMachine, Inventory, Link, LinkKind, Machine, PoolSource};
+use super::{ClaimOwner, DataNetwork, DataTemplate, InfraMachine, Inventory, LinkKind, Machine, PoolSource};
 use crate::net::Family;
 use crate::object::{Key, Object, Selector};
 
@@ -31,18 +31,18 @@ pub struct Server<'a> {
     pub own: &'a BareMetal,
     pub host_key: Option<&'a Key>,
     pub host: Option<&'a BareMetalHost>,
-    pub data: Option<&'a Link>,
+    pub data: Option<&'a ClaimOwner>,
     pub template_key: Option<&'a Key>,
     pub template: Option<&'a DataTemplate>,
     /// The network data has been rendered, so the machine's addresses can no longer change.
     pub is_rendered: bool,
     /// One entry for each pool of the data template, as far as the pools' names are known.
-    pub draws: Vec<ServerDraw<'a>>,
+    pub draws: Vec<BareMetalPoolUse<'a>>,
     /// The host, the infrastructure machine and the Machine, whose annotations a data template can read.
     pub objects: Vec<&'a Object>,
 }
 
-pub struct ServerDraw<'a> {
+pub struct BareMetalPoolUse<'a> {
     pub pool: Key,
     pub source: &'a PoolSource,
     /// The claim that the infrastructure provider looks for, whether or not the claim exists.
@@ -63,17 +63,18 @@ pub fn claim_user<'a>(claim: &'a str, pool: &Key) -> Option<&'a str> {
 }
 
 /// The objects that point at machines, for when the machines' own status is lost.
-pub(super) struct Joins<'a> {
+pub(super) struct BareMetalIndex<'a> {
     inventory: &'a Inventory,
     hosts: HashMap<&'a Key, &'a BareMetalHost>,
     /// By namespace and the name of their machine, which their data claim shares.
-    data: HashMap<(&'a str, &'a str), &'a Link>,
+    data: HashMap<(&'a str, &'a str), &'a ClaimOwner>,
 }
 
-impl<'a> Joins<'a> {
+impl<'a> BareMetalIndex<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let hosts = inventory.switching.hosts.iter().filter_map(|host| Some((host.consumer.as_ref()?, host)));
-        let of_machine = |link: &'a Link| Some(((link.object.namespace(), &*link.next.as_ref()?.name), link));
+        let of_machine =
+            |link: &'a ClaimOwner| Some(((link.object.namespace(), &*link.next.as_ref()?.name), link));
         Self {
             inventory,
             hosts: hosts.collect(),
@@ -132,7 +133,7 @@ impl<'a> Server<'a> {
     }
 
     /// How the machine uses a pool. The infrastructure provider tells pools apart by name alone.
-    pub fn draw_on(&self, pool: &Key) -> Option<&ServerDraw<'a>> {
+    pub fn use_of_pool(&self, pool: &Key) -> Option<&BareMetalPoolUse<'a>> {
         self.draws.iter().find(|draw| draw.pool.name == pool.name)
     }
 
@@ -161,7 +162,7 @@ impl<'a> Server<'a> {
         leases
     }
 
-    fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<ServerDraw<'a>> {
+    fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<BareMetalPoolUse<'a>> {
         let pool = self.pool_of(source)?;
         let template = self.template?;
         let data = self.data.map(|data| &data.object.key).or(self.own.data.as_ref())?;
@@ -170,7 +171,7 @@ impl<'a> Server<'a> {
         let by_data = claim(&data.name);
         let is_it = |other: &PoolSource| self.pool_of(other).is_some_and(|other| other.name == pool.name);
         let network = template.networks.iter().find(|network| network.pool.as_ref().is_some_and(is_it));
-        Some(ServerDraw {
+        Some(BareMetalPoolUse {
             claim: by_host.filter(|claim| !exists(&by_data) && exists(claim)).unwrap_or(by_data),
             link: network.map(|network| network.link.as_str()),
             is_address: network.is_some() || template.metadata_pools.iter().any(is_it),

@@ -49,8 +49,8 @@ pub struct InfraCluster {
     pub other_addresses: Vec<IpAddr>,
     /// The endpoint is the address of a node of the management cluster, which other clusters use too.
     pub borrows_address: bool,
-    pub exposure: Option<Exposure>,
-    pub stray: Option<Stray>,
+    pub exposure: Option<TeardownRisk>,
+    pub stray: Option<FrontendOutsideSubnet>,
     /// The pools that the infrastructure provider generates, or will generate, from this object.
     pub pools: Vec<Pool>,
     /// The name servers for NICs that have none of their own. Absent where they could not be read.
@@ -74,7 +74,7 @@ impl InfraCluster {
 }
 
 /// A private load-balancer frontend whose address its subnet cannot provide.
-pub struct Stray {
+pub struct FrontendOutsideSubnet {
     pub address: IpAddr,
     pub problem: String,
     pub cure: &'static str,
@@ -94,7 +94,7 @@ pub struct ResourceGroup {
 item!(ResourceGroup in resource_groups);
 
 /// How deleting the cluster could also delete an address that the user brought.
-pub struct Exposure {
+pub struct TeardownRisk {
     pub problem: String,
     pub advice: String,
     pub address: Option<IpAddr>,
@@ -193,11 +193,11 @@ impl ControlPlane {
 }
 
 /// The top-level fields that the versions of a custom kind have, such as `spec.paused`.
-pub struct Definition {
+pub struct CrdFields {
     pub object: Object,
     pub fields: Vec<(String, String)>,
 }
-item!(Definition in definitions);
+item!(CrdFields in definitions);
 
 /// The whole objects that contain a cluster's endpoint. With `-f` they come from the files, else from the
 /// cluster.
@@ -225,7 +225,7 @@ pub struct ClusterParts {
 
 /// Machines that are made from one template: a MachineDeployment or a control plane.
 #[derive(Clone)]
-pub struct Group {
+pub struct MachineGroup {
     pub object: Object,
     pub cluster: Option<String>,
     pub template: Option<Key>,
@@ -258,9 +258,9 @@ pub struct Group {
     pub is_class_managed: bool,
     pub control_plane: Option<ControlPlane>,
 }
-item!(Group in groups);
+item!(MachineGroup in groups);
 
-impl Group {
+impl MachineGroup {
     pub fn scale_to(&mut self, replicas: u32) {
         self.replicas = replicas;
         self.surge = self.surge_percent.map_or(self.surge, |it| replicas.saturating_mul(it).div_ceil(100));

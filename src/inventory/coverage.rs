@@ -16,10 +16,10 @@ pub struct Coverage {
     pub listed: BTreeMap<Kind, BTreeMap<String, String>>,
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<FailedList>,
     /// The optional kinds, such as those of load balancers, that the user may not read. `check` is complete
     /// without them.
-    pub passed_over: BTreeSet<Kind>,
+    pub forbidden_optional: BTreeSet<Kind>,
     /// The objects that were not decoded because no reader is written for their `apiVersion`, with that version.
     pub unknown_versions: BTreeMap<Key, String>,
     /// The addresses in the spec of each machine whose provider has no module, and which reports no address.
@@ -32,7 +32,7 @@ pub struct Coverage {
 
 /// A list that failed.
 #[derive(Clone, Debug)]
-pub struct Gap {
+pub struct FailedList {
     pub kind: Kind,
     /// Set when the list succeeded in this one namespace.
     pub read_only_in: Option<String>,
@@ -43,7 +43,7 @@ pub struct Gap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completeness {
     /// Every such object is in the inventory.
-    Wholly,
+    Complete,
     /// Only files were read, and they have no object of the kind: probably a partial export.
     NotInFiles,
     /// The list was not made, or failed.
@@ -63,7 +63,7 @@ impl Coverage {
         match (self.is_live, self.may_have_api(kind)) {
             (false, false) => Completeness::NotInFiles,
             (true, true) if !is_listed => Completeness::Unread,
-            _ => Completeness::Wholly,
+            _ => Completeness::Complete,
         }
     }
 
@@ -80,7 +80,7 @@ impl Coverage {
         self.api_versions.contains_key(kind) || self.undiscovered.contains(kind.group())
     }
 
-    pub fn gap(&self, kind: &Kind) -> Option<&Gap> {
+    pub fn gap(&self, kind: &Kind) -> Option<&FailedList> {
         self.gaps.iter().find(|gap| gap.kind == *kind)
     }
 }

@@ -93,12 +93,12 @@ pub struct PoolSource {
 }
 
 impl Annotation {
-    pub fn bearer<'a>(&self, objects: &[&'a Object]) -> Option<&'a Object> {
+    pub fn annotated_object<'a>(&self, objects: &[&'a Object]) -> Option<&'a Object> {
         objects.iter().copied().find(|it| it.key.kind.name().eq_ignore_ascii_case(&self.object))
     }
 
     pub fn value<'a>(&self, objects: &[&'a Object]) -> Option<&'a str> {
-        self.bearer(objects)?.annotation(&self.annotation).filter(|value| !value.is_empty())
+        self.annotated_object(objects)?.annotation(&self.annotation).filter(|value| !value.is_empty())
     }
 }
 

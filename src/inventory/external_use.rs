@@ -8,7 +8,7 @@ use crate::net::AddressRange;
 use crate::object::{Key, Kind, Object, marks};
 
 #[derive(Clone)]
-pub struct Holder {
+pub struct ExternalUse {
     /// The object that names the address.
     pub object: Object,
     /// A single address, unless `source` is [`Source::Range`].
@@ -31,9 +31,9 @@ pub enum ExternalRole {
 }
 
 #[derive(Clone, Default)]
-pub struct Holders(BTreeMap<(AddressRange, Source, bool, Key), Holder>);
+pub struct ExternalUses(BTreeMap<(AddressRange, Source, bool, Key), ExternalUse>);
 
-impl Holder {
+impl ExternalUse {
     /// Keeps only the object's key, cluster and network, because every machine of a fleet names the same name
     /// servers.
     pub fn new(
@@ -51,9 +51,9 @@ impl Holder {
     }
 }
 
-impl Holders {
+impl ExternalUses {
     /// A name server or the like is kept once for each cluster, however many of the cluster's objects name it.
-    fn insert(&mut self, holder: Holder) {
+    fn insert(&mut self, holder: ExternalUse) {
         let object = &holder.object;
         let speaker = match holder.source {
             Source::Server => {
@@ -72,13 +72,13 @@ impl Holders {
         self.0.retain(|_, holder| !is_gone(&holder.object));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Holder> {
+    pub fn iter(&self) -> impl Iterator<Item = &ExternalUse> {
         self.0.values()
     }
 }
 
 impl Entry {
-    pub fn with_holders(self, holders: Vec<Holder>) -> Self {
+    pub fn with_external_uses(self, holders: Vec<ExternalUse>) -> Self {
         if holders.is_empty() {
             return self;
         }

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use indexmap::IndexMap;
 
-use super::bare_metal::Joins;
+use super::bare_metal::BareMetalIndex;
 use super::{
-    CLUSTER_LABEL, Claim, ClaimNames, Cluster, Fault, InfraMachine, Inventory, Machine, Nic, NicOverride,
-    Record, Resolved, Server, Setting, Vm,
+    CLUSTER_LABEL, Claim, ClaimNames, Cluster, ClusterContext, Fault, InfraMachine, Inventory, Machine, Nic,
+    NicOverride, Record, ResolvedNics, Server, Vm,
 };
 use crate::object::{Key, Object, Scope, marks};
 
@@ -44,11 +44,11 @@ pub struct MachineView<'a> {
     pub nics: Vec<Nic>,
     claim_names: Option<ClaimNames>,
     /// Another machine of the namespace has the same name, through an object of a different kind.
-    has_namesake: bool,
+    has_ambiguous_name: bool,
 }
 
 /// One pool reference of a NIC.
-pub struct Slot<'a> {
+pub struct PoolSlot<'a> {
     pub nic: usize,
     pub index: usize,
     pub pool: Key,
@@ -74,7 +74,7 @@ impl<'a> Fleet<'a> {
         for record in inventory.records.iter_with_shadowed() {
             fleet.records.entry(&record.claim).or_default().push(record);
         }
-        let joins = Joins::new(inventory);
+        let joins = BareMetalIndex::new(inventory);
         for infra in inventory.infra_machines.iter() {
             let key = &infra.object.key;
             let machine = machines.get(key).copied();
@@ -103,7 +103,7 @@ impl<'a> Fleet<'a> {
                 .push(fleet.views.len());
             fleet.views.insert(key, view);
         }
-        fleet.mark_namesakes();
+        fleet.mark_ambiguous_names();
         let claims = inventory.claims.iter().map(|claim| (&claim.object.key, &claim.object));
         let orphans = inventory.records.iter().filter(|record| inventory.claims.get(&record.claim).is_none());
         for (claim, object) in claims.chain(orphans.map(|record| (&record.claim, &record.object))) {
@@ -114,14 +114,14 @@ impl<'a> Fleet<'a> {
         fleet
     }
 
-    fn mark_namesakes(&mut self) {
+    fn mark_ambiguous_names(&mut self) {
         for (name, keys) in self.names.iter().filter(|(_, keys)| keys.len() > 1) {
             let goes_by_it = |key: &&&Key| self.views.get(**key).is_some_and(|view| view.name() == *name);
             let mut keys = Vec::from_iter(keys.iter().filter(goes_by_it).copied());
             keys.sort_by_key(|key| &key.namespace);
             let crowds = keys.chunk_by(|a, b| a.namespace == b.namespace).filter(|crowd| crowd.len() > 1);
             for key in crowds.flatten() {
-                self.views.entry(key).and_modify(|view| view.has_namesake = true);
+                self.views.entry(key).and_modify(|view| view.has_ambiguous_name = true);
             }
         }
     }
@@ -264,7 +264,7 @@ impl<'a> Fleet<'a> {
 
     /// Whether a claim is about to be garbage-collected. Its owner, a bare-metal machine's data object, is
     /// deleted a little after the machine.
-    pub fn is_leaving(&self, claim: &Key) -> bool {
+    pub fn is_being_garbage_collected(&self, claim: &Key) -> bool {
         let mut owners = self.inventory.claims.get(claim).into_iter().flat_map(|it| it.object.owner_keys());
         owners.any(|owner| self.inventory.links.get(&owner).is_some_and(|link| link.object.is_deleting()))
     }
@@ -281,12 +281,12 @@ impl<'a> Fleet<'a> {
         self.lost_address(claim).is_none().then_some(record)
     }
 
-    pub fn slots(&self, view: &MachineView) -> Vec<Slot<'a>> {
+    pub fn slots(&self, view: &MachineView) -> Vec<PoolSlot<'a>> {
         let slot = |(nic, index, pool): (usize, usize, &Key)| {
             let name = view.claim_name(nic, index);
             let claim =
                 name.and_then(|name| self.inventory.claims.named(&view.key().namespace, &name).next());
-            Slot { nic, index, pool: pool.clone(), claim }
+            PoolSlot { nic, index, pool: pool.clone(), claim }
         };
         view.pool_references().map(slot).collect()
     }
@@ -308,11 +308,11 @@ impl<'a> MachineView<'a> {
             overrides: Vec::new(),
             nics: Vec::new(),
             claim_names: infra.claim_names,
-            has_namesake: false,
+            has_ambiguous_name: false,
         };
         view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
         if let Some(rules) = &infra.rules {
-            let Resolved { nics, claim_names } = rules.resolve(&view.setting(inventory));
+            let ResolvedNics { nics, claim_names } = rules.resolve(&view.setting(inventory));
             return Self { nics, claim_names, ..view };
         }
         view.overrides = view.find_overrides(inventory);
@@ -324,14 +324,14 @@ impl<'a> MachineView<'a> {
 
     /// How a command names this machine and no other.
     pub fn argument(&self) -> String {
-        match self.has_namesake {
+        match self.has_ambiguous_name {
             true => self.machine_or_infra().key.kind_and_name(),
             false => self.name().to_owned(),
         }
     }
 
-    pub fn setting<'i>(&self, inventory: &'i Inventory) -> Setting<'i> {
-        Setting::of(inventory, &self.key().namespace, self.cluster_name())
+    pub fn setting<'i>(&self, inventory: &'i Inventory) -> ClusterContext<'i> {
+        ClusterContext::of(inventory, &self.key().namespace, self.cluster_name())
     }
 
     pub fn faults(&self, inventory: &Inventory) -> Vec<Fault> {
@@ -407,7 +407,7 @@ impl<'a> MachineView<'a> {
 
     /// The link of a bare-metal machine that has a pool's address.
     pub fn link_on(&self, pool: &Key) -> Option<&'a str> {
-        self.server.as_ref()?.draw_on(pool)?.link
+        self.server.as_ref()?.use_of_pool(pool)?.link
     }
 
     /// The Machine, or the infrastructure machine when there is none.

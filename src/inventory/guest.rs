@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::{Assignment, DataTemplate, Nic, NicRules, Pool, Server, Setting, item};
+use super::{Assignment, ClusterContext, DataTemplate, Nic, NicRules, Pool, Server, item};
 use crate::net::Family;
 use crate::object::{Key, Object};
 
@@ -35,7 +35,7 @@ item!(Bootstrap in bootstraps);
 
 /// The objects from which a provider renders the network of one guest.
 pub struct Rendering<'a> {
-    pub setting: Setting<'a>,
+    pub setting: ClusterContext<'a>,
     /// The NICs, with the failure domain's overrides and the cluster's pools.
     pub nics: &'a [Nic],
     pub rules: Option<&'a dyn NicRules>,
@@ -47,12 +47,12 @@ pub struct Rendering<'a> {
     /// Whether the rules of cloud-init and netplan apply.
     pub is_netplan: bool,
     /// What a pool gives the NIC with an index, or a bare-metal machine. Absent where that is not known.
-    pub allotment: &'a dyn Fn(Option<usize>, &Key) -> Option<Allotment>,
+    pub allotment: &'a dyn Fn(Option<usize>, &Key) -> Option<PoolAllocation>,
 }
 
 /// What a pool has given a claim, or would give a new claim.
 #[derive(Clone)]
-pub struct Allotment {
+pub struct PoolAllocation {
     pub address: GuestAddress,
     pub gateway: Option<IpAddr>,
     /// Some of the addresses that the claim may get have no gateway.
@@ -188,7 +188,7 @@ pub enum RouteState {
     OnDhcpNetwork,
 }
 
-impl Allotment {
+impl PoolAllocation {
     pub fn given(pool: &Key, assignment: Assignment) -> Self {
         let gateway = assignment.gateway.map(|gateway| gateway.address);
         Self {

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::{BareMetal, Generated, MachineCapabilities, MachineView, NicRules, Placement, Setting, item};
+use super::{
+    BareMetal, ClusterContext, Generated, MachineCapabilities, MachineView, NicRules, Placement, item,
+};
 use crate::net::{Family, Route};
 use crate::object::{Key, Object};
 
@@ -28,13 +30,13 @@ pub struct Machine {
     /// The Machine's InternalIPs, including loopback addresses.
     pub internal: Vec<IpAddr>,
     pub external: Vec<IpAddr>,
-    pub complaint: Option<Complaint>,
+    pub complaint: Option<NotReadyReason>,
 }
 item!(Machine in machines);
 
 /// The reason and message with which a controller explains why an object is not ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Complaint {
+pub struct NotReadyReason {
     pub reason: String,
     pub message: String,
 }
@@ -44,7 +46,7 @@ pub struct OtherMachine {
     pub object: Object,
     pub is_provisioned: bool,
     pub reported: Vec<IpAddr>,
-    pub complaint: Option<Complaint>,
+    pub complaint: Option<NotReadyReason>,
 }
 item!(OtherMachine in other_machines);
 
@@ -72,7 +74,7 @@ pub struct InfraMachine {
     pub operator: Option<&'static str>,
     /// The `operator` reports that the guest has no address yet.
     pub awaits_guest: bool,
-    pub complaint: Option<Complaint>,
+    pub complaint: Option<NotReadyReason>,
 }
 item!(InfraMachine in infra_machines);
 
@@ -91,7 +93,7 @@ pub struct Vm {
     pub nics: Vec<Nic>,
     pub has_booted: bool,
     pub reported: Vec<IpAddr>,
-    pub complaint: Option<Complaint>,
+    pub complaint: Option<NotReadyReason>,
 }
 item!(Vm in vms);
 
@@ -106,13 +108,13 @@ item!(Template in templates);
 
 impl Template {
     /// The template's NICs, with the pools that its cluster adds.
-    pub fn nics_in(&self, setting: &Setting) -> Vec<Nic> {
+    pub fn nics_in(&self, setting: &ClusterContext) -> Vec<Nic> {
         self.rules.as_ref().map_or_else(|| self.nics.clone(), |rules| rules.resolve(setting).nics)
     }
 }
 
 /// An object between a claim and its machine, such as a Metal3Data.
-pub struct Link {
+pub struct ClaimOwner {
     pub object: Object,
     /// The next object towards the machine, for when owner references are lost.
     pub next: Option<Key>,
@@ -122,7 +124,7 @@ pub struct Link {
     /// The Secret with the rendered network data, which the plugin never reads.
     pub secret: Option<Key>,
 }
-item!(Link in links);
+item!(ClaimOwner in links);
 
 /// What a Machine's `failureDomain` names.
 pub struct Zone {
@@ -145,7 +147,7 @@ pub struct Nic {
     /// The provider's other names for the NIC.
     pub aliases: Vec<String>,
     /// The machine boots even if this NIC has no IP configuration.
-    pub may_be_bare: bool,
+    pub boots_without_ip: bool,
     pub dhcp4: bool,
     pub dhcp6: bool,
     pub no_ip: bool,
@@ -229,7 +231,7 @@ impl Nic {
 
     /// Whether the machine waits until someone gives this NIC an IP configuration.
     pub fn is_unaddressed(&self) -> bool {
-        !self.no_ip && !self.may_be_bare && !self.gets_address()
+        !self.no_ip && !self.boots_without_ip && !self.gets_address()
     }
 
     /// How many of the NIC's first pools are generated, so that no edit can remove them.

@@ -24,35 +24,35 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
-pub use bare_metal::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
+pub use bare_metal::{BareMetal, BareMetalPoolUse, Placement, Server, claim_name, claim_user};
 pub use capabilities::MachineCapabilities;
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
 pub use cluster::{
-    Cluster, ClusterParts, ControlPlane, Definition, Exposure, Group, HealthCheck, InfraCluster, Installed,
-    JoinPort, PlaneTemplate, ResourceGroup, ServicePort, Stray, Vip,
+    Cluster, ClusterParts, ControlPlane, CrdFields, FrontendOutsideSubnet, HealthCheck, InfraCluster,
+    Installed, JoinPort, MachineGroup, PlaneTemplate, ResourceGroup, ServicePort, TeardownRisk, Vip,
 };
-pub use coverage::{Completeness, Coverage, Gap};
+pub use coverage::{Completeness, Coverage, FailedList};
 pub use data_template::{
     Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, LinkKind, MacSource, NextHop, PoolSource,
     Services,
 };
-pub use external_use::{ExternalRole, Holder, Holders};
+pub use external_use::{ExternalRole, ExternalUse, ExternalUses};
 pub use files::{Files, UnknownField};
 pub use flaws::Flaws;
-pub use fleet::{Fleet, MachineView, Slot};
+pub use fleet::{Fleet, MachineView, PoolSlot};
 pub use guest::{
-    Allotment, Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
-    Rendering, RouteSource, RouteState,
+    Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
+    PoolAllocation, Rendering, RouteSource, RouteState,
 };
-pub use known_addresses::{Holding, Ledger, Network, Source, Who};
+pub use known_addresses::{Holding, Ledger, Network, Source, UserId};
 pub use machine::{
-    ClaimNames, Complaint, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField,
-    NicOverride, OtherMachine, Template, Vm, Zone,
+    ClaimNames, ClaimOwner, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Machine, Nic, NicField,
+    NicOverride, NotReadyReason, OtherMachine, Template, Vm, Zone,
 };
-pub use nic_rules::{Fault, FaultKind, Generated, Gravity, NicRules, Resolved, Setting};
+pub use nic_rules::{ClusterContext, Fault, FaultKind, FaultSeverity, Generated, NicRules, ResolvedNics};
 pub use peer::Peer;
-pub use pool::{Assignment, Claim, Definer, Generator, Layout, Pool, Record, Segment};
+pub use pool::{Assignment, Claim, Generator, Layout, Pool, PoolDefinition, PoolRange, Record};
 
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
@@ -74,8 +74,8 @@ pub struct Inventory {
     pub cluster_parts: Option<ClusterParts>,
     /// The ports of the one Service for which EndpointSlices are to be printed. Empty if it could not be read.
     pub service_ports: Vec<ServicePort>,
-    pub definitions: Table<Definition>,
-    pub groups: Table<Group>,
+    pub definitions: Table<CrdFields>,
+    pub groups: Table<MachineGroup>,
     pub bootstraps: Table<Bootstrap>,
     pub plane_templates: Table<PlaneTemplate>,
     pub health_checks: Table<HealthCheck>,
@@ -86,13 +86,13 @@ pub struct Inventory {
     pub vms: Table<Vm>,
     pub templates: Table<Template>,
     pub data_templates: Table<DataTemplate>,
-    pub links: Table<Link>,
+    pub links: Table<ClaimOwner>,
     pub zones: Table<Zone>,
     pub failure_domains: Table<FailureDomain>,
     pub pools: Table<Pool>,
     pub claims: Table<Claim>,
     pub records: Table<Record>,
-    pub holders: Holders,
+    pub holders: ExternalUses,
     pub switching: switching::Switching,
     /// The tables of objects that only their provider understands, and from which it derives the others.
     pub private: anymap3::Map<dyn anymap3::CloneAny>,
@@ -208,21 +208,21 @@ impl Inventory {
         Some(overrides)
     }
 
-    pub fn overrides_of(&self, group: &Group) -> Vec<NicOverride> {
+    pub fn overrides_of(&self, group: &MachineGroup) -> Vec<NicOverride> {
         let domain = group.failure_domain.as_ref();
         domain.and_then(|name| self.overrides_in(name, group.object.namespace())).unwrap_or_default()
     }
 
-    pub fn setting_of(&self, group: &Group) -> Setting<'_> {
-        Setting::of(self, group.object.namespace(), group.cluster.as_deref())
+    pub fn setting_of(&self, group: &MachineGroup) -> ClusterContext<'_> {
+        ClusterContext::of(self, group.object.namespace(), group.cluster.as_deref())
     }
 
     /// What the template of a bare-metal MachineDeployment or control plane asks for.
-    pub fn placement_of(&self, group: &Group) -> Option<&Placement> {
+    pub fn placement_of(&self, group: &MachineGroup) -> Option<&Placement> {
         self.templates.get(group.template.as_ref()?)?.placement.as_ref()
     }
 
-    pub fn data_template_of(&self, group: &Group) -> Option<&DataTemplate> {
+    pub fn data_template_of(&self, group: &MachineGroup) -> Option<&DataTemplate> {
         self.data_templates.get(self.placement_of(group)?.data_template.as_ref()?)
     }
 
@@ -262,7 +262,7 @@ impl Inventory {
     pub fn is_missing(&self, key: &Key) -> bool {
         !self.malformed.contains_key(key)
             && !self.may_be_renamed(key)
-            && self.coverage.knows(&key.kind, &key.namespace) == Completeness::Wholly
+            && self.coverage.knows(&key.kind, &key.namespace) == Completeness::Complete
     }
 
     /// Whether a reference may yet find its object, once the variables in either's name are filled in.
@@ -286,7 +286,7 @@ impl Inventory {
     }
 
     /// Whether all that was asked for could be read, though some of it may be variables.
-    pub fn is_read_whole(&self) -> bool {
+    pub fn is_fully_read(&self) -> bool {
         self.coverage.gaps.is_empty()
             && !self.malformed.values().any(|object| object.is_unread && !object.may_be_valid)
             && (self.unfilled.is_empty() || !self.files.names_template)
@@ -294,7 +294,7 @@ impl Inventory {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.is_read_whole()
+        self.is_fully_read()
             && self.unfilled.is_empty()
             && self.coverage.unknown_versions.is_empty()
             && self.files.encrypted.is_empty()

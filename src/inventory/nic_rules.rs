@@ -5,10 +5,10 @@ use crate::object::Key;
 
 /// What a provider's controller makes of the NICs of one machine or template.
 pub trait NicRules {
-    fn resolve(&self, setting: &Setting) -> Resolved;
+    fn resolve(&self, setting: &ClusterContext) -> ResolvedNics;
 
     /// What the controller would fail on, or do unexpectedly, if `nics` were the resolved NICs.
-    fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault>;
+    fn faults(&self, setting: &ClusterContext, nics: &[Nic]) -> Vec<Fault>;
 
     /// The network configuration that the controller passes to the guest OS.
     fn render(&self, rendering: &Rendering) -> GuestConfig;
@@ -16,13 +16,13 @@ pub trait NicRules {
 
 /// The surroundings of a machine or template that decide what its NICs get.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct ClusterContext<'a> {
     pub inventory: &'a Inventory,
     /// The infrastructure cluster. Absent if it was not read.
     pub cluster: Option<&'a InfraCluster>,
 }
 
-pub struct Resolved {
+pub struct ResolvedNics {
     /// The NICs, each with the generated pools added to its own pools.
     pub nics: Vec<Nic>,
     /// Absent while the generated pools are unknown.
@@ -45,7 +45,7 @@ pub enum Generated {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub kind: FaultKind,
-    pub gravity: Gravity,
+    pub gravity: FaultSeverity,
     pub nic: Option<usize>,
     /// A clause that makes sense by itself, without a final period.
     pub problem: String,
@@ -63,7 +63,7 @@ pub enum FaultKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gravity {
+pub enum FaultSeverity {
     /// The machine is rejected, or never starts.
     Fatal,
     /// The machine starts, with a network that its author probably did not intend.
@@ -72,7 +72,7 @@ pub enum Gravity {
     Notable,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> ClusterContext<'a> {
     pub fn of(inventory: &'a Inventory, namespace: &str, cluster: Option<&str>) -> Self {
         let find = |name| match inventory.cluster(namespace, name) {
             Some(cluster) => inventory.infra_clusters.get(cluster.infrastructure.as_ref()?),
@@ -95,14 +95,14 @@ impl<'a> Setting<'a> {
 
 impl Fault {
     pub fn fatal(kind: FaultKind, nic: Option<usize>, problem: String, cure: impl Into<String>) -> Self {
-        Self { kind, gravity: Gravity::Fatal, nic, problem, cure: cure.into() }
+        Self { kind, gravity: FaultSeverity::Fatal, nic, problem, cure: cure.into() }
     }
 
     pub fn is_harmless(&self) -> bool {
-        self.gravity == Gravity::Notable || self.kind == FaultKind::SecondAddress
+        self.gravity == FaultSeverity::Notable || self.kind == FaultKind::SecondAddress
     }
 
     pub fn is_fatal(&self) -> bool {
-        self.gravity == Gravity::Fatal
+        self.gravity == FaultSeverity::Fatal
     }
 }

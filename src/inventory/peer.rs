@@ -23,7 +23,7 @@ impl Peer {
         if let Some(gap) = coverage.gaps.first() {
             return Some(gap.reason.clone());
         }
-        let kind = coverage.passed_over.first()?.qualified();
+        let kind = coverage.forbidden_optional.first()?.qualified();
         Some(format!(
             "you do not have permission to read {kind} in all namespaces (the role netplan-viewer allows it)"
         ))

@@ -45,9 +45,9 @@ item!(Pool in pools);
 pub struct Generator {
     pub key: Key,
     /// Absent if the infrastructure cluster was not read.
-    pub definer: Option<Definer>,
+    pub definition: Option<PoolDefinition>,
     /// The pool is in neither the cluster nor the files.
-    pub is_foreseen: bool,
+    pub is_not_generated_yet: bool,
     /// The provider generates no pool until the infrastructure cluster has an endpoint.
     pub awaits_endpoint: bool,
     /// The layout in the pool's own object, where both objects are live or both are in the files.
@@ -56,7 +56,7 @@ pub struct Generator {
 
 /// The part of an infrastructure cluster that defines a pool.
 #[derive(Clone)]
-pub struct Definer {
+pub struct PoolDefinition {
     /// The JSON Pointer to the list of ranges in the infrastructure cluster.
     pub ranges: String,
     pub zone: Option<String>,
@@ -67,7 +67,7 @@ pub struct Definer {
 #[derive(Clone, Default)]
 pub struct Layout {
     /// The pool's ranges, in the order in which the IPAM controller allocates from them.
-    pub segments: Vec<Segment>,
+    pub segments: Vec<PoolRange>,
     /// The addresses that the IPAM controller would assign.
     pub allocatable: AddressSet,
     /// The part of `allocatable` that a host can use.
@@ -77,7 +77,7 @@ pub struct Layout {
 }
 
 #[derive(Clone)]
-pub struct Segment {
+pub struct PoolRange {
     pub range: AddressRange,
     pub prefix: u8,
     pub gateway: Option<Gateway>,
@@ -128,7 +128,7 @@ impl Pool {
     pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Remove the shared range from one of the \
         pools, or replace one pool with a new pool that has a different namePrefix.";
 
-    /// Says what is wrong with a pool that `Ledger::name_rivals` returns.
+    /// Says what is wrong with a pool that `Ledger::pools_sharing_name_prefix` returns.
     pub fn name_clash_with(&self, other: &Pool) -> String {
         format!(
             "{} and {} overlap and have the same namePrefix, {}, so their IPAddresses get the same names and \
@@ -190,19 +190,20 @@ impl Pool {
         self.generator.as_ref().map_or(self.key(), |generator| &generator.key)
     }
 
-    pub fn definer(&self) -> Option<&Definer> {
-        self.generator.as_ref()?.definer.as_ref()
+    pub fn definition(&self) -> Option<&PoolDefinition> {
+        self.generator.as_ref()?.definition.as_ref()
     }
 
     /// The pool's generator, if claims must wait until the provider has generated the pool.
     pub fn awaited_generator(&self) -> Option<&Generator> {
-        let is_due = |it: &&Generator| it.is_foreseen && (it.awaits_endpoint || !self.object.is_from_file());
+        let is_due =
+            |it: &&Generator| it.is_not_generated_yet && (it.awaits_endpoint || !self.object.is_from_file());
         self.generator.as_deref().filter(is_due)
     }
 
     /// The addresses that the pool can assign, now or after the provider has copied the generator's ranges to it.
     pub fn reach(&self) -> AddressSet {
-        let layouts = self.layout.iter().chain(self.definer().map(|definer| &definer.layout));
+        let layouts = self.layout.iter().chain(self.definition().map(|definition| &definition.layout));
         layouts.flat_map(|layout| layout.allocatable.ranges()).collect()
     }
 
@@ -230,7 +231,7 @@ impl Pool {
 
     /// The subnets of the pool's ranges.
     pub fn subnets(&self) -> impl Iterator<Item = IpNet> {
-        self.layout.iter().flat_map(|layout| &layout.segments).filter_map(Segment::subnet)
+        self.layout.iter().flat_map(|layout| &layout.segments).filter_map(PoolRange::subnet)
     }
 
     pub fn is_on_link(&self, address: IpAddr) -> bool {
@@ -258,7 +259,7 @@ impl Pool {
 }
 
 impl Layout {
-    pub fn new(segments: Vec<Segment>, allocatable: AddressSet) -> Self {
+    pub fn new(segments: Vec<PoolRange>, allocatable: AddressSet) -> Self {
         let mut usable = allocatable.clone();
         for segment in &segments {
             segment.gateway.iter().for_each(|gateway| usable.remove(gateway.address));
@@ -283,7 +284,7 @@ impl Layout {
     }
 }
 
-impl Segment {
+impl PoolRange {
     pub fn subnet(&self) -> Option<IpNet> {
         IpNet::new(self.range.first(), self.prefix).ok()
     }

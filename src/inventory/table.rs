@@ -50,17 +50,17 @@ macro_rules! item {
 pub(crate) use item;
 
 /// A decoded object on its way into the inventory.
-pub struct Entry(Box<Filing>);
+pub struct Entry(Box<AddToInventory>);
 
-type Filing = dyn FnOnce(&mut Inventory, Arrival);
+type AddToInventory = dyn FnOnce(&mut Inventory, EntryKind);
 
 /// How an entry relates to an earlier manifest of the same name.
 #[derive(Clone, Copy)]
-enum Arrival {
+enum EntryKind {
     /// The entry is a second definition, and the addresses of the first definition still count.
-    Beside,
+    SecondDefinition,
     /// The entry is the same document, edited.
-    Instead,
+    Replacement,
 }
 
 impl Entry {
@@ -79,8 +79,8 @@ impl Entry {
                 inventory.malformed.insert(item.object().key.clone(), malformed);
             }
             match arrival {
-                Arrival::Beside => T::table(inventory).insert(item),
-                Arrival::Instead => T::table(inventory).replace(item),
+                EntryKind::SecondDefinition => T::table(inventory).insert(item),
+                EntryKind::Replacement => T::table(inventory).replace(item),
             }
         }))
     }
@@ -124,7 +124,7 @@ impl Entry {
     }
 
     pub fn add_to(self, inventory: &mut Inventory) {
-        (self.0)(inventory, Arrival::Beside);
+        (self.0)(inventory, EntryKind::SecondDefinition);
     }
 
     /// Takes the place of all that the earlier version of the object has left in the inventory.
@@ -132,7 +132,7 @@ impl Entry {
         inventory.malformed.remove(key);
         inventory.unfilled.remove(key);
         inventory.files.hidden_addresses.remove(key);
-        (self.0)(inventory, Arrival::Instead);
+        (self.0)(inventory, EntryKind::Replacement);
     }
 }
 

@@ -51,15 +51,15 @@ impl Loader<'_> {
         if let Some(infra) = &parts.infra {
             parts.infra_takes_endpoint = self.takes_endpoint(infra).await?;
         }
-        if endpoint::may_have_copies(&parts)? {
-            self.add_surroundings(&mut parts).await?;
+        if endpoint::may_appear_in_other_objects(&parts)? {
+            self.add_objects_that_may_repeat_endpoint(&mut parts).await?;
         }
         self.inventory.cluster_parts = Some(parts);
         Ok(())
     }
 
     /// Adds the objects that may repeat the present endpoint.
-    async fn add_surroundings(&self, parts: &mut ClusterParts) -> Result<()> {
+    async fn add_objects_that_may_repeat_endpoint(&self, parts: &mut ClusterParts) -> Result<()> {
         let needs_plane = parts.plane.is_none() && !parts.is_class_managed();
         let plane_key = if needs_plane { parts.plane_key.clone() } else { None };
         let mut found = vec![(self.edited(plane_key.as_ref()).await?, plane_key)];
@@ -141,10 +141,10 @@ impl Loader<'_> {
     fn files(&self) -> Result<Vec<Object>> {
         let Some(manifests) = self.manifests.map(RefCell::borrow) else { return Ok(Vec::new()) };
         let read = |(id, text): (_, &str)| {
-            let mut object =
-                parse(text, Origin::File(id)).or_else(|_| nameless(text, id, manifests.location(id)))?;
+            let mut object = parse(text, Origin::File(id))
+                .or_else(|_| parse_without_metadata(text, id, manifests.location(id)))?;
             if object.key.namespace.is_empty() {
-                object.key.namespace = self.home_of(&manifests, id);
+                object.key.namespace = self.default_namespace_of(&manifests, id);
             }
             Ok(object)
         };
@@ -189,7 +189,7 @@ fn parse(text: &str, origin: Origin) -> Result<Object> {
 }
 
 /// Parses a document without usable metadata, so that it can still be searched. Its location becomes its name.
-fn nameless(text: &str, id: ItemId, location: String) -> Result<Object> {
+fn parse_without_metadata(text: &str, id: ItemId, location: String) -> Result<Object> {
     let mut document: Value = serde_json::from_str(text).map_err(Failure::unusable)?;
     json::set(&mut document, &["metadata"], serde_json::json!({"name": location}));
     parse(&document.to_string(), Origin::File(id)).map_err(|failure| failure.about(location))

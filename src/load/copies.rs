@@ -40,7 +40,7 @@ impl Loader<'_> {
             self.add(kind_groups, None).await?;
             let has_servers =
                 self.inventory.infra_machines.iter().any(|machine| machine.bare_metal.is_some());
-            if !has_servers && self.are_all_owners(api, count).await {
+            if !has_servers && self.every_machine_owns_a_read_infra_machine(api, count).await {
                 return Ok(());
             }
         }
@@ -49,7 +49,7 @@ impl Loader<'_> {
 
     /// Whether each of the cluster's `count` Machines owns an infrastructure machine that was read. A table of
     /// names has no namespaces, so each namespace is asked for its own, and together they must make up the count.
-    async fn are_all_owners(&self, api: &Api, count: u64) -> bool {
+    async fn every_machine_owns_a_read_infra_machine(&self, api: &Api, count: u64) -> bool {
         let mut owners: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for infra in self.inventory.infra_machines.iter() {
             owners.entry(infra.object.namespace()).or_default().extend(infra.owner.as_deref());

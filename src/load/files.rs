@@ -40,7 +40,7 @@ impl Loader<'_> {
             if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
                 object.key.namespace.clear();
             } else if object.key.namespace.is_empty() {
-                object.key.namespace = self.home_of(files, id);
+                object.key.namespace = self.default_namespace_of(files, id);
             }
             match reader {
                 Some(_) if self.note_copy(files, id, &object) => {}
@@ -53,7 +53,7 @@ impl Loader<'_> {
     }
 
     /// The namespace for a manifest that gives none. `-n` comes before a namespace that the files imply.
-    pub(super) fn home_of(&self, files: &Manifests, id: ItemId) -> String {
+    pub(super) fn default_namespace_of(&self, files: &Manifests, id: ItemId) -> String {
         let implied = if self.scope.namespace.is_none() { files.namespace_of(id) } else { None };
         implied.unwrap_or(self.home).to_owned()
     }

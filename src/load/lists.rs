@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::{Access, Loader};
 use crate::advice::{Failure, FailureKind, Result};
-use crate::inventory::{Entry, Gap, Inventory};
+use crate::inventory::{Entry, FailedList, Inventory};
 use crate::object::{Key, Kind};
 use crate::providers::decode::{add_document, decode_live};
 use crate::providers::{self, KindGroup, NAMESPACE, Reader, is_of};
@@ -73,10 +73,10 @@ impl Loader<'_> {
         listed?;
         let coverage = &mut self.inventory.coverage;
         let excused = coverage.gaps.extract_if(.., |gap| gap.is_forbidden && is_of(&gap.kind, LISTED));
-        coverage.passed_over.extend(excused.map(|gap| gap.kind));
+        coverage.forbidden_optional.extend(excused.map(|gap| gap.kind));
         match unless_forbidden(read) {
             Ok(Some(document)) => add_document(&settings, document.as_ref(), &mut self.inventory),
-            Ok(None) => coverage.passed_over.extend([settings.kind]),
+            Ok(None) => coverage.forbidden_optional.extend([settings.kind]),
             Err(error) => self.note_gap(&settings.kind, None, error)?,
         }
         Ok(())
@@ -198,7 +198,7 @@ impl Loader<'_> {
             let kind = kind.clone();
             let is_forbidden = error.is_forbidden();
             let reason = error.to_string();
-            self.inventory.coverage.gaps.push(Gap { kind, read_only_in, is_forbidden, reason });
+            self.inventory.coverage.gaps.push(FailedList { kind, read_only_in, is_forbidden, reason });
         }
         Ok(())
     }

@@ -151,7 +151,7 @@ impl Loader<'_> {
                 Ok(())
             }
             Need::Servers => {
-                self.add(&[KindGroup::SERVERS, &[KindGroup::Hardware]].concat(), namespace).await
+                self.add(&[KindGroup::BARE_METAL, &[KindGroup::Hardware]].concat(), namespace).await
             }
             Need::FabricOfHosts if inventory.switching.hosts.is_empty() => Ok(()),
             Need::Fabric | Need::FabricOfHosts => self.add_fabric().await,
@@ -215,7 +215,7 @@ impl Loader<'_> {
     }
 
     async fn add_fabric(&mut self) -> Result<()> {
-        for resource in providers::switch_apis().filter_map(|api| api.terms().definition) {
+        for resource in providers::switch_apis().filter_map(|api| api.capabilities().definition) {
             self.add_if_permitted(&providers::definition_key(resource)).await?;
         }
         self.add(KindGroup::FABRIC, None).await?;

@@ -66,8 +66,8 @@ impl Loader<'_> {
         keys.extend(links.flat_map(|link| link.object.owner_keys().chain(link.next.clone())));
         let machines = reached.iter().filter_map(|key| inventory.infra_machines.get(key));
         for machine in self.waiting_machines().chain(machines) {
-            let habits = providers::habits(&machine.object.key.kind);
-            keys.extend(machine.object.owner_keys().filter_map(|owner| habits?.vm_of(&owner)));
+            let behaviour = providers::behaviour(&machine.object.key.kind);
+            keys.extend(machine.object.owner_keys().filter_map(|owner| behaviour?.vm_of(&owner)));
             keys.extend(machine.object.owner_keys());
         }
         keys
@@ -107,7 +107,8 @@ impl Loader<'_> {
     async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
         let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
         let keys = self.waiting_machines().map(|machine| &machine.object.key);
-        let has_vms = |key: &Key| providers::habits(&key.kind).is_some_and(|habits| habits.vm.is_some());
+        let has_vms =
+            |key: &Key| providers::behaviour(&key.kind).is_some_and(|behaviour| behaviour.vm.is_some());
         let unjoined = keys.filter(|key| !with_vm.contains(key) && has_vms(key));
         let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
         if places.len() > MOST_NAMESPACE_LISTS {
@@ -132,7 +133,7 @@ impl Loader<'_> {
             kind_groups.push(KindGroup::FailureDomains);
         }
         if inventory.infra_machines.iter().any(|machine| machine.bare_metal.is_some()) {
-            kind_groups.extend(KindGroup::SERVERS);
+            kind_groups.extend(KindGroup::BARE_METAL);
         }
         self.add(&kind_groups, namespace).await?;
         if self.waiting_claims().filter_map(|it| providers::ipam(&it.pool.kind)).any(Ipam::names_by_address) {

@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use super::Pools;
-use super::blind_spots::Unused;
+use super::blind_spots::AddressesToFree;
 use crate::inventory::{Holding, Ledger, Pool, Source};
 use crate::net::{AddressRange, AddressSet, is_local_only};
 use crate::object::{Key, Scope};
 
 /// All the evidence that one user has one address.
 #[derive(Serialize)]
-pub struct HeldAddress<'a> {
+pub struct AddressInUse<'a> {
     pub address: IpAddr,
     /// Set for a load balancer's range. In a listing, `address` is then the range's first address.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,7 +49,7 @@ pub struct HeldAddress<'a> {
     pub holdings: Vec<&'a Holding<'a>>,
 }
 
-impl<'a> HeldAddress<'a> {
+impl<'a> AddressInUse<'a> {
     pub fn all_at(
         ledger: &'a Ledger<'a>,
         leases: &'a [Holding<'a>],
@@ -177,7 +177,7 @@ impl<'a> Availability<'a> {
                 verdict.free_in.push(pool.key());
             } else if is_held
                 && states.free_count(pool).is_some()
-                && ledger.used_but_unrecorded(pool).contains(address)
+                && ledger.in_use_but_not_allocated(pool).contains(address)
             {
                 verdict.unrecorded_in.push(pool.key());
             }
@@ -191,8 +191,8 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
     let blind_spots = states.blind_spots();
     let addresses = &AddressSet::from_iter([address]);
     let in_pool = |pool: &&Pool| {
-        let unused = Unused { addresses, network: pool.network(), leaver: None };
-        let mut silent = blind_spots.silent_users_of(&unused, pool.object.namespace());
+        let unused = AddressesToFree { addresses, network: pool.network(), departing_user: None };
+        let mut silent = blind_spots.unreporting_users_of(&unused, pool.object.namespace());
         let of_machine = || Some(&silent.find(|machine| machine.may_use_any_address)?.suspect.spot);
         let hidden = blind_spots.hiding_user_of(&unused).or_else(of_machine).map(|spot| spot.reason.clone());
         hidden.or_else(|| {
@@ -202,7 +202,7 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
     };
     let hidden = match pools {
         [] => blind_spots
-            .hiding_user_of(&Unused { addresses, network: None, leaver: None })
+            .hiding_user_of(&AddressesToFree { addresses, network: None, departing_user: None })
             .map(|spot| spot.reason.clone()),
         _ => pools.iter().find_map(in_pool),
     };

@@ -63,7 +63,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     vips.extend(endpoint_address);
     let machines: Vec<_> = inventory.control_plane_machines(key).collect();
     // A guest OS also reports bridges, CNI interfaces and any VIP that it announces.
-    let oddity = |address: &IpAddr| {
+    let unlikeliness = |address: &IpAddr| {
         let reporters =
             machines.iter().filter(|machine| all_addresses(machine).any(|other| other == *address));
         // A Service forwards only within one family.
@@ -86,12 +86,13 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         let name = machine.object.name().to_owned();
         let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
         let view = if filter.address_type == AddressType::Internal { view } else { None };
-        let of_server =
-            view.and_then(|it| bare_metal_address::toward(&fleet, it, endpoint_address, filter.subnets));
+        let of_server = view.and_then(|it| {
+            bare_metal_address::address_toward_endpoint(&fleet, it, endpoint_address, filter.subnets)
+        });
         leased.extend(matches!(of_server, Some(ServerAddress::Lease(_))).then(|| name.clone()));
         match of_server
             .map(ServerAddress::address)
-            .or_else(|| candidates.filter(is_usable).min_by_key(oddity))
+            .or_else(|| candidates.filter(is_usable).min_by_key(unlikeliness))
         {
             Some(address) => members.push(Backend { machine: name, address, port, ready: machine.is_ready }),
             None => unaddressed.push(name),

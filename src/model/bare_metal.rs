@@ -5,52 +5,52 @@ mod loss;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use self::loss::{Loss, loss, loss_of_claim, lost_claims};
-use super::hosts::{self, Standing};
+pub use self::loss::{LostAddress, loss, loss_of_claim, lost_claims};
+use super::hosts::{self, HostAvailability};
 use super::{claim_command, pool_argument};
 use crate::advice::{Command, Hint, words};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{Claim, Inventory, Link, MachineView, Server, ServerDraw};
+use crate::inventory::{BareMetalPoolUse, Claim, ClaimOwner, Inventory, MachineView, Server};
 use crate::object::Key;
 use crate::providers::capi;
 
-pub enum ServerHold<'a> {
+pub enum BareMetalBlocker<'a> {
     /// No host is available, for this reason.
     NoHost(String),
     InvalidInterfaces(&'a BareMetalHost, &'a str),
     HostError(&'a BareMetalHost, &'a str),
     TemplateMissing(&'a Key),
-    DataError(&'a Link, &'a str),
+    DataError(&'a ClaimOwner, &'a str),
     /// The claim has the name that this data needs, but belongs to an earlier data object.
-    StaleClaim(&'a Claim, &'a Link),
+    StaleClaim(&'a Claim, &'a ClaimOwner),
 }
 
-pub fn holds<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<ServerHold<'a>> {
+pub fn blockers<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<BareMetalBlocker<'a>> {
     let Some(server) = view.server.as_deref() else { return Vec::new() };
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
     }
-    let mut holds = Vec::from_iter(no_host(inventory, view, server));
+    let mut blockers = Vec::from_iter(no_host(inventory, view, server));
     if let Some(host) = server.host {
         let invalid = host.verdict.as_ref().and_then(|verdict| verdict.as_ref().err());
-        if host.is_held() {
-            holds.extend(invalid.map(|it| ServerHold::InvalidInterfaces(host, it)));
+        if host.is_blocked_by_invalid_interfaces() {
+            blockers.extend(invalid.map(|it| BareMetalBlocker::InvalidInterfaces(host, it)));
         }
-        holds.extend(host.error.as_deref().map(|error| ServerHold::HostError(host, error)));
+        blockers.extend(host.error.as_deref().map(|error| BareMetalBlocker::HostError(host, error)));
     }
     if server.is_rendered {
-        return holds;
+        return blockers;
     }
     let is_missing =
         |key: &&Key| server.template.is_none() && inventory.coverage.is_live && inventory.is_missing(key);
-    holds.extend(server.template_key.filter(is_missing).map(ServerHold::TemplateMissing));
+    blockers.extend(server.template_key.filter(is_missing).map(BareMetalBlocker::TemplateMissing));
     let claims = server.draws.iter().filter_map(|draw| Some((draw, inventory.claims.get(&draw.claim)?)));
     if let Some(data) = server.data {
         let stale = claims.clone().filter(|(draw, claim)| is_stale(draw, claim, data));
-        holds.extend(stale.map(|(_, claim)| ServerHold::StaleClaim(claim, data)));
+        blockers.extend(stale.map(|(_, claim)| BareMetalBlocker::StaleClaim(claim, data)));
     }
     // The data repeats a claim's error, which has a better explanation of its own.
-    let is_repeated = |link: &Link, error: &str| {
+    let is_repeated = |link: &ClaimOwner, error: &str| {
         let mut claims = inventory.claims.in_namespace(link.object.namespace());
         claims.any(|claim| {
             claim.error.as_deref().is_some_and(|own| error.ends_with(own))
@@ -60,21 +60,23 @@ pub fn holds<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<Server
     let own_claim =
         inventory.links.named(&view.key().namespace, &view.key().name).find(|it| it.next.is_none());
     let errors = server.data.into_iter().chain(own_claim).filter_map(|it| Some((it, it.error.as_deref()?)));
-    holds.extend(
-        errors.filter(|(link, error)| !is_repeated(link, error)).map(|(a, b)| ServerHold::DataError(a, b)),
+    blockers.extend(
+        errors
+            .filter(|(link, error)| !is_repeated(link, error))
+            .map(|(a, b)| BareMetalBlocker::DataError(a, b)),
     );
-    holds
+    blockers
 }
 
 /// Whether the claim is left from an earlier data object. The controller matches owners by UID, but a claim's
 /// name is used again for the same index or host.
-fn is_stale(draw: &ServerDraw, claim: &Claim, data: &Link) -> bool {
+fn is_stale(draw: &BareMetalPoolUse, claim: &Claim, data: &ClaimOwner) -> bool {
     let is_foreign =
         data.object.uid.as_ref().is_some_and(|uid| claim.object.owners.iter().all(|it| it.uid != *uid));
     if draw.source.is_native { is_foreign } else { claim.object.is_deleting() }
 }
 
-fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Option<ServerHold<'a>> {
+fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Option<BareMetalBlocker<'a>> {
     if server.host_key.is_some()
         || server.data.is_some()
         || !server.own.lacks_host && view.infra.object.created.is_none()
@@ -89,15 +91,15 @@ fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Op
         return server
             .own
             .lacks_host
-            .then(|| ServerHold::NoHost(format!("no available BareMetalHost matches {wanted}")));
+            .then(|| BareMetalBlocker::NoHost(format!("no available BareMetalHost matches {wanted}")));
     };
     let mut counts = BTreeMap::new();
     hosts.iter().for_each(|(_, standing)| *counts.entry(*standing).or_insert(0) += 1);
-    if counts.contains_key(&Standing::Spare) {
+    if counts.contains_key(&HostAvailability::Spare) {
         return None;
     }
     let counts = counts.iter().map(|(standing, count)| format!("{count} {standing}"));
-    Some(ServerHold::NoHost(match hosts.is_empty() {
+    Some(BareMetalBlocker::NoHost(match hosts.is_empty() {
         true => format!("no BareMetalHost in the namespace matches {wanted}"),
         false => {
             format!("no BareMetalHost that matches {wanted} is available ({})", words::join(counts, ", "))
@@ -105,7 +107,7 @@ fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Op
     }))
 }
 
-impl fmt::Display for ServerHold<'_> {
+impl fmt::Display for BareMetalBlocker<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NoHost(why) => f.write_str(why),
@@ -150,7 +152,7 @@ pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> V
 }
 
 /// How to make a Machine get addresses from another pool, given that its data template is immutable.
-pub fn repoint_hint(view: &MachineView, link: Option<&str>, pool: &str) -> Hint {
+pub fn change_pool_hint(view: &MachineView, link: Option<&str>, pool: &str) -> Hint {
     let Some(group) = capi::group_key(view.machine_or_infra()) else {
         return "To use another pool or DHCP, make a changed copy of the Machine's data template, and \
                 replace the Machine with one that uses the copy."

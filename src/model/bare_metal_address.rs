@@ -18,7 +18,7 @@ pub enum ServerAddress {
 
 /// How surely a network leads to the endpoint, the surest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
+enum RouteToEndpoint {
     OnLink,
     /// By a route with this prefix length.
     Routed(Reverse<u8>),
@@ -30,7 +30,7 @@ enum Reach {
 }
 
 struct Candidate {
-    reach: Reach,
+    reach: RouteToEndpoint,
     family: Option<Family>,
     is_lease: bool,
     /// Empty while the network has no address that is known.
@@ -46,7 +46,7 @@ impl ServerAddress {
 
 /// The Machine's address on the network that leads to the endpoint. `None` if that network has no known
 /// address, because an address on another network would be wrong.
-pub fn toward(
+pub fn address_toward_endpoint(
     fleet: &Fleet,
     view: &MachineView,
     endpoint: Option<IpAddr>,
@@ -87,10 +87,10 @@ fn candidates(
             .iter()
             .map(|route| &route.to)
             .filter(leads)
-            .map(|route| Reach::Routed(Reverse(route.prefix_len())))
+            .map(|route| RouteToEndpoint::Routed(Reverse(route.prefix_len())))
             .min()
     };
-    let of_pool = |pool: Option<&Key>, reach: Option<Reach>| {
+    let of_pool = |pool: Option<&Key>, reach: Option<RouteToEndpoint>| {
         let known = pool.and_then(|pool| fleet.inventory.pool(pool));
         let claims = fleet.claims_of(view).iter().flat_map(|claim| fleet.records_of(claim));
         let mut hosts =
@@ -101,7 +101,11 @@ fn candidates(
         });
         let address = pool.and_then(|pool| fleet.address_of(view, pool));
         Candidate {
-            reach: if is_on_link { Reach::OnLink } else { reach.unwrap_or(Reach::Unrouted) },
+            reach: if is_on_link {
+                RouteToEndpoint::OnLink
+            } else {
+                reach.unwrap_or(RouteToEndpoint::Unrouted)
+            },
             family: address.map(Family::of).or(known.and_then(|pool| pool.family())),
             is_lease: false,
             addresses: Vec::from_iter(address),
@@ -116,7 +120,7 @@ fn candidates(
                     Some(source) => of_pool(server.pool_of(source).as_ref(), routed(network)),
                     None => {
                         let leases = server.leases_on(fleet.inventory, network);
-                        leased(routed(network).unwrap_or(Reach::Dynamic), None, leases)
+                        leased(routed(network).unwrap_or(RouteToEndpoint::Dynamic), None, leases)
                     }
                 };
                 candidate.family = Some(network.family);
@@ -124,8 +128,9 @@ fn candidates(
             }
             let in_metadata = template.metadata_pools.iter().map(|source| server.pool_of(source));
             let in_metadata = in_metadata.map(|pool| of_pool(pool.as_ref(), None));
-            candidates
-                .extend(in_metadata.filter(|it| it.reach == Reach::OnLink || template.networks.is_empty()));
+            candidates.extend(
+                in_metadata.filter(|it| it.reach == RouteToEndpoint::OnLink || template.networks.is_empty()),
+            );
         }
         None => {
             let claims = fleet.claims_of(view).iter().filter_map(|claim| fleet.inventory.claims.get(claim));
@@ -133,7 +138,7 @@ fn candidates(
         }
     }
     if server.template.map_or(server.template_key.is_none(), |template| template.networks.is_empty()) {
-        candidates.push(leased(Reach::Assumed, None, server.own.leases.clone()));
+        candidates.push(leased(RouteToEndpoint::Assumed, None, server.own.leases.clone()));
     }
     candidates
 }

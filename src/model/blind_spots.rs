@@ -7,10 +7,10 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub(super) use self::suspects::opaque_machines;
-use self::suspects::{Hiding, SilentMachine, Suspect};
+pub(super) use self::suspects::machines_with_unreadable_nics;
+use self::suspects::{HiddenBy, MachineWithoutReportedAddress, PossibleUser};
 use crate::advice::Hint;
-use crate::inventory::{Coverage, Gap, Inventory, Network, Peer};
+use crate::inventory::{Coverage, FailedList, Inventory, Network, Peer};
 use crate::net::{AddressSet, has_variable};
 use crate::object::{Key, Kind};
 use crate::providers::{self, KindGroup, is_of};
@@ -27,7 +27,7 @@ const BIND_VIEWER: &str = "Ask an administrator to bind the role netplan-viewer 
                            a ClusterRoleBinding.";
 
 /// Addresses that are about to be put to use.
-pub struct Wanted<'a> {
+pub struct AddressesToUse<'a> {
     pub addresses: &'a AddressSet,
     pub network: Network<'a>,
     /// The infrastructure machine, Cluster, claim or pool that gets them.
@@ -37,12 +37,12 @@ pub struct Wanted<'a> {
 }
 
 /// Addresses that are about to be called free, or to be freed.
-pub struct Unused<'a> {
+pub struct AddressesToFree<'a> {
     pub addresses: &'a AddressSet,
     /// The network that their pool declares. Without one, any network may have them.
     pub network: Option<&'a str>,
     /// The machine, Cluster or claim that gives them up, and whose own settings do not count.
-    pub leaver: Option<&'a Key>,
+    pub departing_user: Option<&'a Key>,
 }
 
 pub struct BlindSpot {
@@ -58,13 +58,13 @@ pub struct BlindSpots {
     /// write, because the write will ask.
     not_loaded: Option<BlindSpot>,
     /// The objects that may have any address.
-    suspects: Vec<Suspect>,
+    suspects: Vec<PossibleUser>,
     /// The objects and files that can use only the addresses that appear in their text.
-    mentions: Vec<(AddressSet, Suspect)>,
+    mentions: Vec<(AddressSet, PossibleUser)>,
     /// All the addresses in `mentions`, so that most questions need no search.
     mentioned: AddressSet,
     /// The Machines that report no address, by namespace.
-    silent_machines: BTreeMap<String, Vec<SilentMachine>>,
+    silent_machines: BTreeMap<String, Vec<MachineWithoutReportedAddress>>,
     /// The only Cluster in the files. Such files are one cluster's template.
     template: Option<Key>,
 }
@@ -93,7 +93,7 @@ impl BlindSpots {
     }
 
     /// The first thing that could hide another user of addresses that are about to be put to use.
-    pub fn hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
+    pub fn hiding(&self, wanted: &AddressesToUse) -> Option<&BlindSpot> {
         if wanted.addresses.is_empty() {
             return None;
         }
@@ -102,11 +102,11 @@ impl BlindSpots {
 
     /// Like [`Self::hiding`], but only among the objects that were listed. It is for addresses that the IPAM
     /// controller chooses, which is the only way for a user with few permissions to get an address.
-    pub fn object_hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
+    pub fn object_hiding(&self, wanted: &AddressesToUse) -> Option<&BlindSpot> {
         if wanted.addresses.is_empty() {
             return None;
         }
-        let counts = |suspect: &Suspect| {
+        let counts = |suspect: &PossibleUser| {
             !suspect.is(wanted.user) && may_meet(suspect, wanted) && !self.is_own_variable(suspect, wanted)
         };
         self.first(wanted.addresses, counts).or_else(|| {
@@ -116,22 +116,22 @@ impl BlindSpots {
     }
 
     /// The first thing that could hide a user of addresses for which none was found.
-    pub fn hiding_user_of(&self, unused: &Unused) -> Option<&BlindSpot> {
+    pub fn hiding_user_of(&self, unused: &AddressesToFree) -> Option<&BlindSpot> {
         let of_object = || self.first(unused.addresses, |suspect| may_still_use(suspect, unused));
         self.unread.as_ref().or_else(of_object).or(self.not_loaded.as_ref())
     }
 
     /// The machines in a pool's scope that may use these addresses without reporting them.
-    pub(super) fn silent_users_of(
+    pub(super) fn unreporting_users_of(
         &self,
-        unused: &Unused,
+        unused: &AddressesToFree,
         scope: &str,
-    ) -> impl Iterator<Item = &SilentMachine> {
+    ) -> impl Iterator<Item = &MachineWithoutReportedAddress> {
         self.silent_machines(scope).filter(|machine| may_still_use(&machine.suspect, unused))
     }
 
     /// The Machines that report no address, in one namespace or, for an empty name, in all.
-    fn silent_machines(&self, namespace: &str) -> impl Iterator<Item = &SilentMachine> {
+    fn silent_machines(&self, namespace: &str) -> impl Iterator<Item = &MachineWithoutReportedAddress> {
         let lists = match namespace {
             "" => Vec::from_iter(self.silent_machines.values()),
             _ => Vec::from_iter(self.silent_machines.get(namespace)),
@@ -139,7 +139,7 @@ impl BlindSpots {
         lists.into_iter().flatten()
     }
 
-    fn first(&self, addresses: &AddressSet, counts: impl Fn(&Suspect) -> bool) -> Option<&BlindSpot> {
+    fn first(&self, addresses: &AddressSet, counts: impl Fn(&PossibleUser) -> bool) -> Option<&BlindSpot> {
         let is_among = |mentioned: &AddressSet| addresses.ranges().any(|range| mentioned.overlaps(range));
         let mentions = if is_among(&self.mentioned) { &self.mentions[..] } else { &[] };
         let mentioning = mentions.iter().filter(|(own, _)| is_among(own)).map(|(_, suspect)| suspect);
@@ -150,8 +150,8 @@ impl BlindSpots {
     /// Whether the suspect is a variable of the very cluster that is being set up. Whoever fills that
     /// variable in sees the address beside it. A variable in a machine or claim stands for an address of
     /// that object alone.
-    fn is_own_variable(&self, suspect: &Suspect, wanted: &Wanted) -> bool {
-        if suspect.hiding != Hiding::Variable
+    fn is_own_variable(&self, suspect: &PossibleUser, wanted: &AddressesToUse) -> bool {
+        if suspect.hiding != HiddenBy::Variable
             || is_of(&suspect.key.kind, KindGroup::MACHINES)
             || is_of(&suspect.key.kind, &[KindGroup::Claims])
         {
@@ -169,7 +169,7 @@ impl BlindSpots {
     }
 }
 
-fn may_meet(suspect: &Suspect, wanted: &Wanted) -> bool {
+fn may_meet(suspect: &PossibleUser, wanted: &AddressesToUse) -> bool {
     let Some(declared) = suspect.network.as_deref() else { return true };
     // A pool that declares no network serves every cluster that can refer to it.
     let may_draw_on_it = is_of(&wanted.user.kind, &[KindGroup::Pools])
@@ -178,9 +178,11 @@ fn may_meet(suspect: &Suspect, wanted: &Wanted) -> bool {
     may_draw_on_it || wanted.network.meets(Network::Declared(declared))
 }
 
-fn may_still_use(suspect: &Suspect, unused: &Unused) -> bool {
-    let is_leaving = unused.leaver.is_some_and(|leaver| suspect.is(leaver));
-    !is_leaving && unused.network.zip(suspect.network.as_deref()).is_none_or(|(own, other)| own == other)
+fn may_still_use(suspect: &PossibleUser, unused: &AddressesToFree) -> bool {
+    let is_being_garbage_collected =
+        unused.departing_user.is_some_and(|departing_user| suspect.is(departing_user));
+    !is_being_garbage_collected
+        && unused.network.zip(suspect.network.as_deref()).is_none_or(|(own, other)| own == other)
 }
 
 /// Whether objects of a kind can show an address to be in use. A pool of another IPAM provider shows none.
@@ -188,16 +190,17 @@ fn can_show_address(kind: &Kind) -> bool {
     if is_of(kind, &[KindGroup::Pools]) {
         return providers::understands(kind);
     }
-    is_of(kind, KindGroup::LEDGER) || is_of(kind, KindGroup::OUTSIDERS)
+    is_of(kind, KindGroup::LEDGER) || is_of(kind, KindGroup::EXTERNAL_ADDRESS_USERS)
 }
 
 fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
     // A machine template has no address of its own, but it names servers.
-    let matters = |gap: &&Gap| can_show_address(&gap.kind) || is_of(&gap.kind, &[KindGroup::Templates]);
+    let matters =
+        |gap: &&FailedList| can_show_address(&gap.kind) || is_of(&gap.kind, &[KindGroup::Templates]);
     if let Some(gap) = coverage.gaps.iter().find(matters) {
         return Some(failed_list(gap));
     }
-    let kind = coverage.passed_over.first()?;
+    let kind = coverage.forbidden_optional.first()?;
     Some(BlindSpot {
         reason: format!("you do not have permission to read {} in every namespace", kind.qualified()),
         cure: BIND_VIEWER.into(),
@@ -213,7 +216,7 @@ fn kind_not_loaded(coverage: &Coverage) -> Option<BlindSpot> {
     })
 }
 
-fn failed_list(gap: &Gap) -> BlindSpot {
+fn failed_list(gap: &FailedList) -> BlindSpot {
     let cure = if gap.is_forbidden {
         BIND_VIEWER
     } else {

@@ -9,7 +9,7 @@ use crate::advice::Command;
 use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
-use crate::providers::{self, Keeper, capi};
+use crate::providers::{self, FinalizerOwner, capi};
 
 pub struct ClaimRecords<'a> {
     /// The claim's key, whether or not the claim exists.
@@ -84,7 +84,7 @@ impl<'a> ClaimRecords<'a> {
     }
 
     /// Whether the plugin began to allocate or withdraw the address, and has not finished.
-    pub fn is_unsettled(&self) -> bool {
+    pub fn is_interrupted(&self) -> bool {
         self.has_state(State::Tentative) || self.has_state(State::Withdrawn)
     }
 
@@ -112,7 +112,7 @@ impl<'a> ClaimRecords<'a> {
 
     /// The key of an endpoint's Cluster, if that Cluster does not exist and the entry is not marked to be
     /// kept.
-    pub fn awaited_cluster(&self, inventory: &Inventory) -> Option<Key> {
+    pub fn missing_endpoint_cluster(&self, inventory: &Inventory) -> Option<Key> {
         let key = self.key.sibling(capi::CLUSTER, self.cluster()?);
         let is_absent = inventory.clusters.get(&key).is_none() && inventory.is_missing(&key);
         (is_absent && self.purpose() == Some(Purpose::Endpoint) && !self.is_kept()).then_some(key)
@@ -126,8 +126,8 @@ impl<'a> ClaimRecords<'a> {
 
     /// Why something outside the management cluster may rely on an entry that nothing inside uses.
     /// Such an entry is freed only by name.
-    pub fn unseen_user(&self, fleet: &'a Fleet<'a>) -> Option<String> {
-        if self.is_unsettled() || self.deleting().is_some() || self.purpose() == Some(Purpose::Handover) {
+    pub fn possible_external_user(&self, fleet: &'a Fleet<'a>) -> Option<String> {
+        if self.is_interrupted() || self.deleting().is_some() || self.purpose() == Some(Purpose::Handover) {
             return None;
         }
         if let Some(user) = self.awaited_manifest(fleet) {
@@ -169,7 +169,7 @@ impl<'a> ClaimRecords<'a> {
     fn may_be_deliberate(&self) -> bool {
         let mut keepers =
             self.claim_or_record.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
-        let was_consumed = keepers.any(|keeper| matches!(keeper, Keeper::Consumer(_)));
+        let was_consumed = keepers.any(|keeper| matches!(keeper, FinalizerOwner::Consumer(_)));
         self.owners().is_empty()
             && !was_consumed
             && (self.claim.is_some()

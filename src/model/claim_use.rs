@@ -1,12 +1,12 @@
 //! Whether anything uses a claim or IPAddress. Every deletion depends on this check, so "unused" needs
 //! proof, and anything that could not be read leaves the question open.
 
-use super::possible_users::Doubts;
+use super::possible_users::PossibleUsers;
 use super::{ClaimRecords, bare_metal};
 use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
-use crate::providers::{self, Keeper, KindGroup, capi, is_of};
+use crate::providers::{self, FinalizerOwner, KindGroup, capi, is_of};
 
 /// Whether an address is in use. As text, it is a clause that gives the reason, in which "it" is the address.
 #[derive(Debug, derive_more::Display)]
@@ -31,31 +31,31 @@ pub enum RecordUse {
 pub struct UseChecker<'a> {
     pub ledger: &'a Ledger<'a>,
     inventory: &'a Inventory,
-    doubts: Doubts<'a>,
+    possible_users: PossibleUsers<'a>,
 }
 
 impl<'a> UseChecker<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        Self { ledger, inventory: ledger.inventory(), doubts: Doubts::new(ledger.inventory()) }
+        Self { ledger, inventory: ledger.inventory(), possible_users: PossibleUsers::new(ledger.inventory()) }
     }
 
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
-    pub fn use_of(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> RecordUse {
-        if leaver.is_none()
-            && let Some(waiting) = self.awaited_handover(entry)
+    pub fn use_of(&self, entry: &ClaimRecords<'a>, departing_user: Option<&Key>) -> RecordUse {
+        if departing_user.is_none()
+            && let Some(waiting) = self.temporary_claim_in_use(entry)
         {
             return waiting;
         }
         let by_reference = match self.ledger.fleet.user_of(entry.claim_or_record) {
-            Some((view, _)) => self.with_machine(entry, view, leaver),
-            None => self.without_machine(entry, leaver),
+            Some((view, _)) => self.with_machine(entry, view, departing_user),
+            None => self.without_machine(entry, departing_user),
         };
         if let RecordUse::Used { .. } = by_reference {
             return by_reference;
         }
-        let is_spare = self.is_spare(entry, leaver);
-        if !is_spare && let Some(user) = self.user_of_address(entry, leaver) {
+        let is_redundant = self.is_redundant(entry, departing_user);
+        if !is_redundant && let Some(user) = self.user_of_address(entry, departing_user) {
             return match user.abroad {
                 Some(_) => RecordUse::Moved(format!("it is {user}")),
                 None => RecordUse::Used { by: user.holder.clone(), how: user.to_string() },
@@ -63,13 +63,13 @@ impl<'a> UseChecker<'a> {
         }
         // No hidden user can rely on an IPAddress that was never confirmed, or on the lesser of two for one
         // address.
-        let frees_nothing = entry.records.is_empty() || entry.is_unsettled() || is_spare;
-        if (leaver.is_none() || !frees_nothing)
-            && let Some(doubt) = self.doubts.about(entry, leaver)
+        let frees_nothing = entry.records.is_empty() || entry.is_interrupted() || is_redundant;
+        if (departing_user.is_none() || !frees_nothing)
+            && let Some(doubt) = self.possible_users.about(entry, departing_user)
         {
             return doubt;
         }
-        let is_marked = if leaver.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
+        let is_marked = if departing_user.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
         match by_reference {
             RecordUse::Unused(_) if is_marked => RecordUse::Reserved,
             record_use => record_use,
@@ -83,7 +83,7 @@ impl<'a> UseChecker<'a> {
             Some(Purpose::Endpoint) => entry.cluster_in(self.inventory).is_none(),
             _ => false,
         };
-        is_deliberate && !entry.is_unsettled() || entry.is_kept()
+        is_deliberate && !entry.is_interrupted() || entry.is_kept()
     }
 
     /// Whether something relies on the entry, so that not even the command that created it may withdraw it.
@@ -99,9 +99,13 @@ impl<'a> UseChecker<'a> {
     }
 
     /// What uses the entry's address, according to its configuration or to what its guest OS reports.
-    pub fn user_of_address(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
-        let is_leaving = |other: &Holding| {
-            Some(other.holder) == leaver
+    pub fn user_of_address(
+        &self,
+        entry: &ClaimRecords,
+        departing_user: Option<&Key>,
+    ) -> Option<&'a Holding<'a>> {
+        let is_being_garbage_collected = |other: &Holding| {
+            Some(other.holder) == departing_user
                 && other.abroad.is_none()
                 && matches!(other.source, Source::Static | Source::Endpoint)
         };
@@ -118,21 +122,21 @@ impl<'a> UseChecker<'a> {
                     || pool.is_some_and(|pool| self.ledger.serves(pool, other.network))
             };
             all.iter()
-                .filter(|other| is_user(other) && !is_leaving(other) && is_near(other))
+                .filter(|other| is_user(other) && !is_being_garbage_collected(other) && is_near(other))
                 .min_by_key(|other| (other.abroad.is_some(), other.source))
         })
     }
 
     /// Whether a better IPAddress in the same pool stops the address from being assigned again.
-    fn is_spare(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> bool {
+    fn is_redundant(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> bool {
         let Some(address) = entry.address() else { return false };
         // Two equal IPAddresses must not each count as the other's spare.
         let is_lesser = |entry: &ClaimRecords| {
             entry.purpose() == Some(Purpose::Handover)
-                || entry.is_unsettled()
+                || entry.is_interrupted()
                 || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.claim_or_record).is_none()
         };
-        (leaver.is_some() || is_lesser(entry))
+        (departing_user.is_some() || is_lesser(entry))
             && ClaimRecords::at(self.ledger, address).iter().any(|other| {
                 other.key != entry.key
                     && other.pool == entry.pool
@@ -141,7 +145,12 @@ impl<'a> UseChecker<'a> {
             })
     }
 
-    fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> RecordUse {
+    fn with_machine(
+        &self,
+        entry: &ClaimRecords,
+        view: &MachineView,
+        departing_user: Option<&Key>,
+    ) -> RecordUse {
         let machine = format!("Machine {}", view.machine_or_infra().key.path());
         let slot = view.slot_named(&entry.key.name);
         let refers = |nics: &[Nic]| {
@@ -150,9 +159,9 @@ impl<'a> UseChecker<'a> {
         let is_referenced = refers(&view.nics) || view.vm.is_some_and(|vm| refers(&vm.nics));
         let is_left = matches!(entry.purpose(), Some(Purpose::Static | Purpose::Handover))
             || entry.purpose() == Some(Purpose::Nic) && slot.is_some()
-            || entry.claim.is_some_and(|claim| is_stranded(view, &view.nics, claim));
+            || entry.claim.is_some_and(|claim| is_for_removed_pool_reference(view, &view.nics, claim));
 
-        if (is_referenced || !is_left) && leaver != Some(view.key()) {
+        if (is_referenced || !is_left) && departing_user != Some(view.key()) {
             return RecordUse::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
         }
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
@@ -167,7 +176,7 @@ impl<'a> UseChecker<'a> {
     }
 
     /// A temporary claim is in use while a command may be about to copy its address to the pending claim.
-    fn awaited_handover(&self, entry: &ClaimRecords) -> Option<RecordUse> {
+    fn temporary_claim_in_use(&self, entry: &ClaimRecords) -> Option<RecordUse> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
         let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
@@ -176,9 +185,9 @@ impl<'a> UseChecker<'a> {
             .then(|| RecordUse::Used { how: format!("being allocated to {by}"), by })
     }
 
-    fn without_machine(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> RecordUse {
+    fn without_machine(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> RecordUse {
         let inventory = self.inventory;
-        if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
+        if entry.claim.is_none() && !inventory.is_missing(entry.key) && departing_user.is_none() {
             return RecordUse::Unproven(format!("the plugin did not read {}", entry.key));
         }
 
@@ -207,7 +216,7 @@ impl<'a> UseChecker<'a> {
             return RecordUse::Unproven(format!("it may belong to {user}, which the plugin did not read"));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
-            return self.as_endpoint(entry, leaver);
+            return self.as_endpoint(entry, departing_user);
         }
         if is_own {
             return RecordUse::Unused("an interrupted command left it behind".into());
@@ -231,14 +240,14 @@ impl<'a> UseChecker<'a> {
         }
     }
 
-    fn as_endpoint(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> RecordUse {
+    fn as_endpoint(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> RecordUse {
         let Some(cluster) = entry.cluster_in(self.inventory) else {
             return RecordUse::Unused("its Cluster does not exist".into());
         };
         let key = &cluster.object.key;
         let unread = cluster.infrastructure.as_ref().filter(|infra| exists(self.inventory, infra).is_none());
         match (cluster.endpoint.as_ref().map(|endpoint| &endpoint.host), unread) {
-            _ if leaver == Some(key) || entry.is_unsettled() => {}
+            _ if departing_user == Some(key) || entry.is_interrupted() => {}
             (Some(Host::Name(name)), _) => {
                 let how = format!("reserved for {name}, the endpoint of {key}");
                 return RecordUse::Used { by: key.clone(), how };
@@ -256,10 +265,10 @@ impl<'a> UseChecker<'a> {
     /// The kind whose finalizer is on an ownerless claim, if one of that kind may still use it.
     fn untraceable_consumer(&self, claim: &Object) -> Option<Kind> {
         claim.finalizers.iter().find_map(|finalizer| {
-            let Keeper::Consumer(kind) = providers::keeper(finalizer)? else { return None };
+            let FinalizerOwner::Consumer(kind) = providers::keeper(finalizer)? else { return None };
             // The claim need not be named after its consumer: Metal3 can use the host's name.
             let mut links = self.inventory.links.in_namespace(claim.namespace());
-            let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Completeness::Wholly
+            let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Completeness::Complete
                 || links.any(|link| link.object.key.kind == *kind);
             may_exist.then(|| kind.clone())
         })
@@ -279,7 +288,7 @@ pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
 
 /// Whether the VM's controller made this claim for a pool reference that `nics` no longer have.
 /// Once the VM has booted, its guest may still use the address.
-pub fn is_stranded(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
+pub fn is_for_removed_pool_reference(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
     let Some((nic, index)) = view.slot_named(claim.object.name()) else { return false };
     let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
     let is_adopted = !marks::is_ours(&claim.object)

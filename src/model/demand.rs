@@ -7,24 +7,26 @@ use serde::Serialize;
 
 use super::hosts::HostSupply;
 use super::preallocations;
-use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, MachineView, Nic, Pool, PoolSource};
+use crate::inventory::{
+    Completeness, Fleet, Ledger, Machine, MachineGroup, MachineView, Nic, Pool, PoolSource,
+};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::{self, capi};
 
 /// What one MachineDeployment or control plane needs from one pool.
-pub struct Draw<'a> {
-    pub group: &'a Group,
+pub struct PoolNeed<'a> {
+    pub group: &'a MachineGroup,
     pub per_machine: u128,
     /// How many more addresses it uses at the peak of a rolling update than now.
     pub needs: u128,
     /// How many more addresses it uses once it has all its replicas.
     pub growth: u128,
     /// How many more addresses it uses at its autoscaler's maximum. 0 if it is not autoscaled.
-    pub at_most: u128,
+    pub autoscaler_growth: u128,
     /// Whether `needs` includes one Machine's addresses only because a new Machine may ask for its address
     /// before the old Machine's address is freed.
-    pub may_ask_early: bool,
+    pub may_claim_before_old_is_freed: bool,
     /// The lowest maxSurge that saves addresses. `None` if preallocations decide how many are needed.
     lowest_useful_surge: Option<u32>,
     pub hosts: Option<HostSupply>,
@@ -34,7 +36,7 @@ pub struct Draw<'a> {
 pub struct Demand<'a> {
     /// Claims that have no address yet, and NICs that have no claim yet.
     pub waiting: u128,
-    pub draws: Vec<Draw<'a>>,
+    pub draws: Vec<PoolNeed<'a>>,
     /// The sum of `growth` over `draws`.
     pub growth: u128,
 }
@@ -49,7 +51,7 @@ pub enum Headroom {
     Short,
 }
 
-impl Draw<'_> {
+impl PoolNeed<'_> {
     /// How many of the needed addresses are freed again when the rolling update ends.
     pub fn surge(&self) -> u128 {
         self.needs - self.growth
@@ -75,29 +77,29 @@ impl Demand<'_> {
     }
 
     /// How many more addresses the pool's other users keep once they have all their replicas.
-    pub fn growth_beside(&self, draw: &Draw) -> u128 {
+    pub fn growth_of_others(&self, draw: &PoolNeed) -> u128 {
         self.growth.saturating_sub(draw.growth)
     }
 
-    pub fn can_roll(&self, draw: &Draw, free: u128) -> bool {
-        self.has_room_for(draw.needs + self.growth_beside(draw), free)
+    pub fn can_roll(&self, draw: &PoolNeed, free: u128) -> bool {
+        self.has_room_for(draw.needs + self.growth_of_others(draw), free)
     }
 
     /// The highest maxSurge, below the present one, for which the pool has enough free addresses.
-    pub fn surge_that_fits(&self, draw: &Draw, free: u128) -> Option<u32> {
+    pub fn surge_that_fits(&self, draw: &PoolNeed, free: u128) -> Option<u32> {
         let left = free.checked_sub(self.waiting.saturating_add(self.growth))?;
         let surge = u32::try_from(left.checked_div(draw.per_machine)?).ok()?;
         (draw.lowest_useful_surge?..draw.group.surge).contains(&surge).then_some(surge)
     }
 
-    pub fn can_scale(&self, draw: &Draw, free: u128) -> bool {
-        draw.at_most == 0 || self.has_room_for(draw.at_most, free)
+    pub fn can_scale(&self, draw: &PoolNeed, free: u128) -> bool {
+        draw.autoscaler_growth == 0 || self.has_room_for(draw.autoscaler_growth, free)
     }
 
     /// `None` if no MachineDeployment or control plane gets addresses from the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
         let is_short =
-            |draw: &Draw| draw.lacks_hosts() || !self.can_scale(draw, free) || !self.can_roll(draw, free);
+            |draw: &PoolNeed| draw.lacks_hosts() || !self.can_scale(draw, free) || !self.can_roll(draw, free);
         if self.draws.is_empty() {
             None
         } else if self.draws.iter().any(is_short) {
@@ -112,12 +114,17 @@ impl Demand<'_> {
 
 /// How many free addresses the Machine must leave, so that every rolling update or scale-up of others that
 /// fits now still fits.
-pub fn kept_for_rollouts(demand: &Demand, pool: &Key, free: u128, machine: &MachineView) -> u128 {
+pub fn addresses_needed_by_other_rollouts(
+    demand: &Demand,
+    pool: &Key,
+    free: u128,
+    machine: &MachineView,
+) -> u128 {
     // A Machine's first address from the pool is already counted in what its own owner needs.
     let is_first = !machine.nics.iter().any(|nic| nic.pools.contains(pool));
-    let is_own = |draw: &Draw| is_first && capi::is_member(machine.machine_or_infra(), draw.group);
+    let is_own = |draw: &PoolNeed| is_first && capi::is_member(machine.machine_or_infra(), draw.group);
     let others = demand.draws.iter().filter(|draw| !is_own(draw));
-    let needs = others.flat_map(|draw| [draw.needs + demand.growth_beside(draw), draw.at_most]);
+    let needs = others.flat_map(|draw| [draw.needs + demand.growth_of_others(draw), draw.autoscaler_growth]);
     needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
 }
 
@@ -154,8 +161,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             of_cluster.into_iter().flatten().filter(|machine| capi::is_member(&machine.object, group));
         let members: Vec<_> = members.copied().collect();
         let served = |pool: &Key| match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
-            Completeness::Wholly => {
-                members.iter().filter(|it| draws_on(&ledger.fleet, it, pool)).count() as u128
+            Completeness::Complete => {
+                members.iter().filter(|it| uses_pool(&ledger.fleet, it, pool)).count() as u128
             }
             // No more Machines can be on the pool than the pool has allocated addresses for.
             Completeness::NotInFiles | Completeness::Unread => {
@@ -168,8 +175,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             let mut needs = group.peak().saturating_sub(served(key)) * per_machine;
             let growth = u128::from(group.replicas).saturating_sub(served(key)) * per_machine;
             let most = group.most_replicas.filter(|most| *most > group.replicas).unwrap_or(0);
-            let mut at_most = u128::from(most).saturating_sub(served(key)) * per_machine;
-            let mut may_ask_early = false;
+            let mut autoscaler_growth = u128::from(most).saturating_sub(served(key)) * per_machine;
+            let mut may_claim_before_old_is_freed = false;
             let mut lowest_useful_surge = Some(0);
             if let Some(pool) = inventory.pool(key) {
                 let idle = preallocations::idle_by_index(inventory, group, pool);
@@ -177,24 +184,26 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
                 let has_pins = idle > 0
                     || pinned.is_some()
                     || members.iter().any(|it| is_pinned(&ledger.fleet, it, pool));
-                let errors_stick = providers::ipam(&key.kind).is_some_and(|ipam| ipam.errors_stick());
-                may_ask_early = group.surge == 0 && group.replicas > 0 && errors_stick && !has_pins;
+                let never_retries_failed_claims =
+                    providers::ipam(&key.kind).is_some_and(|ipam| ipam.never_retries_failed_claims());
+                may_claim_before_old_is_freed =
+                    group.surge == 0 && group.replicas > 0 && never_retries_failed_claims && !has_pins;
                 needs = pinned.unwrap_or(needs.saturating_sub(idle))
-                    + if may_ask_early { per_machine } else { 0 };
-                at_most = if has_pins { 0 } else { at_most };
+                    + if may_claim_before_old_is_freed { per_machine } else { 0 };
+                autoscaler_growth = if has_pins { 0 } else { autoscaler_growth };
                 // Where a failed claim is never retried, a surge of 0 needs as many addresses as a surge of
                 // 1.
-                lowest_useful_surge = (!has_pins).then_some(u32::from(errors_stick));
+                lowest_useful_surge = (!has_pins).then_some(u32::from(never_retries_failed_claims));
             }
             let demand = all.entry(key).or_default();
             demand.growth += growth.min(needs);
-            demand.draws.push(Draw {
+            demand.draws.push(PoolNeed {
                 group,
                 per_machine,
                 needs,
                 growth: growth.min(needs),
-                at_most,
-                may_ask_early,
+                autoscaler_growth,
+                may_claim_before_old_is_freed,
                 lowest_useful_surge,
                 hosts,
             });
@@ -220,7 +229,7 @@ fn is_pinned(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
 }
 
 /// Whether a Machine has its address from the pool, or is already counted as waiting for one.
-fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
+fn uses_pool(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
     let Some(view) = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra)) else {
         return machine.has_booted;
     };
@@ -232,7 +241,11 @@ fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
 
 /// How many addresses a new Machine gets from each pool. The existing Machines decide this where the
 /// template cannot, because a failure domain overrides it or an annotation names the pool.
-fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> BTreeMap<&'a Key, u128> {
+fn pools_of<'a>(
+    ledger: &'a Ledger<'a>,
+    group: &MachineGroup,
+    members: &[&Machine],
+) -> BTreeMap<&'a Key, u128> {
     let fleet = &ledger.fleet;
     let inventory = ledger.inventory();
     let template = group.template.as_ref().and_then(|key| inventory.templates.get(key));

@@ -27,7 +27,7 @@ pub enum Evidence {
 
 /// The NICs on one network.
 #[derive(Default)]
-pub struct Neighbours<'a> {
+pub struct NicsOnNetwork<'a> {
     /// The pools that the NICs use, each with whether the user is a control-plane Machine.
     pools: BTreeSet<(&'a Key, bool)>,
     /// At least one address of each subnet on the network.
@@ -37,9 +37,9 @@ pub struct Neighbours<'a> {
 }
 
 /// The NICs on each network, by namespace and network name.
-pub struct Networks<'a>(HashMap<&'a str, BTreeMap<&'a str, Neighbours<'a>>>);
+pub struct NetworkEvidence<'a>(HashMap<&'a str, BTreeMap<&'a str, NicsOnNetwork<'a>>>);
 
-impl Neighbours<'_> {
+impl NicsOnNetwork<'_> {
     pub fn has_fixed_addresses(&self) -> bool {
         !self.pools.is_empty() || !self.addresses.is_empty()
     }
@@ -53,10 +53,10 @@ impl Neighbours<'_> {
     }
 }
 
-impl<'a> Networks<'a> {
+impl<'a> NetworkEvidence<'a> {
     pub fn new(fleet: &'a Fleet<'a>) -> Self {
         let inventory = fleet.inventory;
-        let mut all: HashMap<_, BTreeMap<_, Neighbours>> = HashMap::new();
+        let mut all: HashMap<_, BTreeMap<_, NicsOnNetwork>> = HashMap::new();
         for view in fleet.views() {
             let machine = view.infra;
             let is_control_plane = machine.object.labels.contains_key(CONTROL_PLANE_LABEL);
@@ -75,13 +75,13 @@ impl<'a> Networks<'a> {
         Self(all)
     }
 
-    pub fn of(&self, view: &MachineView, nic: &Nic) -> Option<&Neighbours<'a>> {
+    pub fn of(&self, view: &MachineView, nic: &Nic) -> Option<&NicsOnNetwork<'a>> {
         self.0.get(view.key().namespace.as_str())?.get(nic.network.as_str())
     }
 
     pub fn evidence(&self, view: &MachineView, index: usize, pool: &Pool) -> Evidence {
         let Some(nic) = view.nics.get(index) else { return Evidence::Nothing };
-        let nobody = Neighbours::default();
+        let nobody = NicsOnNetwork::default();
         let here = self.of(view, nic).unwrap_or(&nobody);
         let mut elsewhere = self.0.get(view.key().namespace.as_str()).into_iter().flatten();
         let role = view.infra.object.labels.contains_key(CONTROL_PLANE_LABEL);
@@ -105,7 +105,7 @@ impl<'a> Networks<'a> {
     }
 
     /// Whether the pool has allocated only endpoints and reservations, and no NIC refers to it.
-    pub fn is_set_apart<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
+    pub fn is_only_for_reservations<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
         let recorded = ledger.recorded(pool);
         let is_apart = |address| {
             ledger.at(address).iter().any(|it| matches!(it.source, Source::Endpoint | Source::Reservation))

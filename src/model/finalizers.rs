@@ -3,7 +3,7 @@
 use super::ClaimRecords;
 use crate::inventory::{Inventory, Pool};
 use crate::object::Object;
-use crate::providers::{self, Controller, Keeper};
+use crate::providers::{self, Controller, FinalizerOwner};
 
 /// One finalizer of a claim or IPAddress that nothing uses.
 pub struct Finalizer<'a> {
@@ -19,10 +19,10 @@ pub struct Finalizer<'a> {
 
 pub fn finalizers_of<'a>(inventory: &Inventory, entry: &ClaimRecords<'a>) -> Vec<Finalizer<'a>> {
     let all = entry.objects().flat_map(|object| object.finalizers.iter().map(move |name| (object, name)));
-    all.map(|(object, finalizer)| hold(inventory, entry, object, finalizer)).collect()
+    all.map(|(object, finalizer)| judge_finalizer(inventory, entry, object, finalizer)).collect()
 }
 
-fn hold<'a>(
+fn judge_finalizer<'a>(
     inventory: &Inventory,
     entry: &ClaimRecords,
     object: &'a Object,
@@ -37,11 +37,11 @@ fn hold<'a>(
         (None, _) => lasting(
             "it belongs to a controller that this plugin does not know, which has not removed it".into(),
         ),
-        (Some(Keeper::Consumer(kind)), _) => stale(format!("no {kind} refers to the claim any more")),
+        (Some(FinalizerOwner::Consumer(kind)), _) => stale(format!("no {kind} refers to the claim any more")),
         (_, None) => {
             lasting(format!("the IPAM controller of {key} has not freed the address in its external system"))
         }
-        (Some(Keeper::Ipam(name)), Some(ipam)) if *name != ipam.clusterctl_name() => stale(format!(
+        (Some(FinalizerOwner::Ipam(name)), Some(ipam)) if *name != ipam.clusterctl_name() => stale(format!(
             "the {name} IPAM provider added it by mistake to a claim of {key}, a pool that it does not \
              manage"
         )),

@@ -1,13 +1,13 @@
 //! Which hosts a bare-metal Machine may use, and whether there are enough hosts for a rolling update.
 
 use crate::inventory::switching::{BareMetalHost, Phase};
-use crate::inventory::{Completeness, Fleet, Group, Inventory, MachineView, Placement};
+use crate::inventory::{Completeness, Fleet, Inventory, MachineGroup, MachineView, Placement};
 use crate::object::Key;
 use crate::providers::{self, KindGroup, capi};
 
 /// Whether a host is available, or why not. As text, it follows a count, as in "2 in use".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub enum Standing {
+pub enum HostAvailability {
     #[strum(to_string = "available")]
     Spare,
     #[strum(to_string = "not available yet")]
@@ -39,7 +39,7 @@ pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
     // Files may have the hosts of one site, and only the MachineDeployments of another.
     (inventory.coverage.is_live || inventory.switching.hosts.in_namespace(namespace).next().is_some())
         && providers::kinds_of(KindGroup::Hosts)
-            .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Wholly)
+            .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Complete)
         && !inventory.malformed.iter().any(|(key, object)| {
             object.is_unread && key.namespace == namespace && providers::is_of(&key.kind, &[KindGroup::Hosts])
         })
@@ -51,7 +51,7 @@ pub fn matching<'a>(
     namespace: &str,
     placement: &Placement,
     group: Option<&Key>,
-) -> Option<Vec<(&'a BareMetalHost, Standing)>> {
+) -> Option<Vec<(&'a BareMetalHost, HostAvailability)>> {
     let selector = placement.selector.as_ref()?;
     if !knows_hosts(inventory, namespace) {
         return None;
@@ -65,34 +65,40 @@ pub fn matching<'a>(
     )
 }
 
-pub fn of_group<'a>(inventory: &'a Inventory, group: &Group) -> Option<Vec<(&'a BareMetalHost, Standing)>> {
+pub fn of_group<'a>(
+    inventory: &'a Inventory,
+    group: &MachineGroup,
+) -> Option<Vec<(&'a BareMetalHost, HostAvailability)>> {
     let key = &group.object.key;
     matching(inventory, &key.namespace, inventory.placement_of(group)?, Some(key))
 }
 
-fn standing(host: &BareMetalHost, group: Option<&Key>) -> Standing {
-    let is_anothers = host.kept_for.as_ref().is_some_and(|kept| {
+fn standing(host: &BareMetalHost, group: Option<&Key>) -> HostAvailability {
+    let is_anothers = host.node_reuse.as_ref().is_some_and(|kept| {
         group.is_none_or(|it| {
             it.name != kept.name || capi::is_control_plane(&it.kind) != kept.is_control_plane
         })
     });
     match host.phase {
-        _ if host.consumer.is_some() || host.phase == Phase::Provisioned => Standing::Taken,
-        _ if is_anothers => Standing::Kept,
-        _ if host.is_withheld || host.object.is_deleting() => Standing::Withheld,
-        _ if host.error.is_some() => Standing::Failing,
-        Phase::Available => Standing::Spare,
-        _ if host.state.is_empty() && host.object.is_from_file() => Standing::Unapplied,
-        _ => Standing::Coming,
+        _ if host.consumer.is_some() || host.phase == Phase::Provisioned => HostAvailability::Taken,
+        _ if is_anothers => HostAvailability::Kept,
+        _ if host.is_unselectable || host.object.is_deleting() => HostAvailability::Withheld,
+        _ if host.error.is_some() => HostAvailability::Failing,
+        Phase::Available => HostAvailability::Spare,
+        _ if host.state.is_empty() && host.object.is_from_file() => HostAvailability::Unapplied,
+        _ => HostAvailability::Coming,
     }
 }
 
-pub fn members<'f, 'a>(fleet: &'f Fleet<'a>, group: &'f Group) -> impl Iterator<Item = &'f MachineView<'a>> {
+pub fn members<'f, 'a>(
+    fleet: &'f Fleet<'a>,
+    group: &'f MachineGroup,
+) -> impl Iterator<Item = &'f MachineView<'a>> {
     let candidates = fleet.around_cluster(group.object.namespace(), group.cluster.as_deref());
     candidates.into_iter().filter(|view| capi::is_member(view.machine_or_infra(), group))
 }
 
-impl Standing {
+impl HostAvailability {
     pub fn is_spare(self) -> bool {
         matches!(self, Self::Spare | Self::Coming)
     }
@@ -100,15 +106,15 @@ impl Standing {
 
 impl HostSupply {
     /// `None` if the Machines are not on bare metal, or if their hosts are not known.
-    pub fn of(fleet: &Fleet, group: &Group) -> Option<Self> {
+    pub fn of(fleet: &Fleet, group: &MachineGroup) -> Option<Self> {
         let hosts = of_group(fleet.inventory, group)?;
-        if hosts.iter().any(|(_, standing)| *standing == Standing::Unapplied) {
+        if hosts.iter().any(|(_, standing)| *standing == HostAvailability::Unapplied) {
             return None;
         }
         let replicas = u128::from(group.replicas);
         let members = Vec::from_iter(members(fleet, group));
         let placed = match fleet.inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
-            Completeness::Wholly => {
+            Completeness::Complete => {
                 members.iter().filter(|it| it.host_name().is_some() || it.is_configured()).count() as u128
             }
             _ => replicas,

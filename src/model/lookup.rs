@@ -6,7 +6,8 @@ use std::fmt::Display;
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::switching::{BareMetalHost, SwitchPort, Tenant};
 use crate::inventory::{
-    Claim, Cluster, ClusterClass, DataTemplate, Fleet, Group, Inventory, Item, MachineView, Pool, Template,
+    Claim, Cluster, ClusterClass, DataTemplate, Fleet, Inventory, Item, MachineGroup, MachineView, Pool,
+    Template,
 };
 use crate::object::{Key, Kind, Name, Object, Scope};
 use crate::providers::{self, KindGroup, capi, is_of};
@@ -24,7 +25,7 @@ macro_rules! named {
 named!(
     Claim: "IPAddressClaim or IPClaim" in Claims,
     Cluster: "Cluster" in Clusters,
-    Group: "MachineDeployment or control plane" in Deployments | ControlPlanes,
+    MachineGroup: "MachineDeployment or control plane" in Deployments | ControlPlanes,
     BareMetalHost: "BareMetalHost" in Hosts,
     Pool: "pool" in Pools,
     SwitchPort: "switch port" in Switching | SharedSwitches,
@@ -36,7 +37,7 @@ named!(
 
 /// The one object of a name, or a refusal that says what else there is.
 pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a T> {
-    let name = &spelled_out(name);
+    let name = &with_full_kind(name);
     let all: Vec<_> = T::all(inventory).iter().collect();
     let found =
         all.iter().copied().filter(|item| name.matches(&item.object().key) && scope.reaches(item.object()));
@@ -48,17 +49,17 @@ pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -
 }
 
 /// The name, with a short kind such as `md` replaced by the full kind.
-pub fn spelled_out(name: &Name) -> Name {
+pub fn with_full_kind(name: &Name) -> Name {
     let short = name.kind.as_ref().map(|kind| kind.to_lowercase());
     let meant = providers::named_readers().find(|it| short.is_some() && it.short_name == short.as_deref());
     Name { kind: meant.map(|it| it.kind.qualified()).or(name.kind.clone()), ..name.clone() }
 }
 
 /// Finds a MachineDeployment or control plane by its own name, or else by its name in its Cluster's topology.
-pub fn group<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a Group> {
+pub fn group<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a MachineGroup> {
     one(inventory, scope, name).or_else(|failure| {
-        let name = spelled_out(name);
-        let is_meant = |group: &&Group| {
+        let name = with_full_kind(name);
+        let is_meant = |group: &&MachineGroup| {
             // A topology's control plane is named after its Cluster.
             let is_managed_plane = group.is_class_managed && group.control_plane.is_some();
             let of_plane = if is_managed_plane { group.cluster.as_deref() } else { None };

@@ -30,9 +30,9 @@ pub mod templates;
 mod unallocated;
 
 pub use claim_entry::ClaimRecords;
-pub use claim_use::{RecordUse, UseChecker, exists, is_stranded};
+pub use claim_use::{RecordUse, UseChecker, exists, is_for_removed_pool_reference};
 pub use clock::Clock;
-pub use demand::{Demand, Draw, Headroom, demand};
+pub use demand::{Demand, Headroom, PoolNeed, demand};
 pub use finalizers::finalizers_of;
 pub use pools::{Offer, PoolState, Pools, claim_command, create_command, grow_command, pool_argument};
 pub use unallocated::{Unrecorded, find_unrecorded, record_command, reserve_command};

@@ -10,10 +10,10 @@ use crate::providers::{self, capi};
 
 /// Why an IPAddress would not arrive unchanged.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Hazard {
+pub enum MoveHazard {
     LeftBehind,
     /// Left behind, and also being deleted or without its owner.
-    Going,
+    BeingRemoved,
     /// Left behind, because this object owns the claim and is never moved.
     ForeignOwner(Key),
     /// Nothing pauses the claim, so the target's IPAM controller allocates before the IPAddress arrives.
@@ -25,7 +25,7 @@ pub fn is_labelled(object: &Object) -> bool {
 }
 
 /// Metal3's pools move only with a Cluster, and pause with it; the in-cluster ones move by themselves.
-pub fn follows_cluster(pool: &Key) -> Option<bool> {
+pub fn moves_only_with_cluster(pool: &Key) -> Option<bool> {
     Some(providers::ipam(&pool.kind)?.cluster_field().is_some())
 }
 
@@ -34,20 +34,20 @@ pub fn follows_cluster(pool: &Key) -> Option<bool> {
 pub fn stays_on_source(pool: &Pool) -> bool {
     let is_taken_along =
         pool.cluster.is_some() || is_labelled(&pool.object) || !pool.object.owners.is_empty();
-    pool.scope().is_none() || follows_cluster(pool.key()) == Some(true) && !is_taken_along
+    pool.scope().is_none() || moves_only_with_cluster(pool.key()) == Some(true) && !is_taken_along
 }
 
 /// Whether a move deletes the pool from the source, which its webhook refuses while it has an IPAddress.
 pub fn must_be_emptied(pool: &Pool) -> bool {
-    pool.scope().is_some() && follows_cluster(pool.key()) == Some(false)
+    pool.scope().is_some() && moves_only_with_cluster(pool.key()) == Some(false)
 }
 
 /// What a move would do wrong to the entry. `None` also for a manifest, for a pool of an external IPAM
 /// system, and for a pool that no move affects.
-pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
+pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<MoveHazard> {
     let pool = inventory.pool(entry.pool)?;
     let object = entry.claim_or_record;
-    let is_paused_with_cluster = follows_cluster(entry.pool)?;
+    let is_paused_with_cluster = moves_only_with_cluster(entry.pool)?;
     let is_known = entry.claim.is_some() || inventory.is_missing(entry.key);
     if entry.records.is_empty() || object.created.is_none() || !is_known {
         return None;
@@ -61,7 +61,7 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
     }
     let owners = entry.owners();
     if let Some(owner) = owners.iter().find(|owner| !capi::is_movable(&owner.kind)) {
-        return Some(Hazard::ForeignOwner(owner.clone()));
+        return Some(MoveHazard::ForeignOwner(owner.clone()));
     }
     let has_lost_owner = owners.iter().any(|owner| exists(inventory, owner) == Some(false));
     let is_taken = |object: &Object| is_labelled(object) || !object.owners.is_empty();
@@ -69,10 +69,10 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
     let mut own_records = entry.records.iter().filter(|it| marks::is_ours(&it.object) && !it.is_twin);
     if has_lost_owner || !is_taken(object) || !own_records.all(|record| is_taken(&record.object)) {
         let is_going = has_lost_owner || entry.deleting().is_some();
-        return Some(if is_going { Hazard::Going } else { Hazard::LeftBehind });
+        return Some(if is_going { MoveHazard::BeingRemoved } else { MoveHazard::LeftBehind });
     }
     let is_held_back = entry.claim.is_none_or(|claim| claim.cluster.is_some() || claim.is_parked);
-    let hazard = if entry.deleting().is_some() { Hazard::Going } else { Hazard::Reallocated };
+    let hazard = if entry.deleting().is_some() { MoveHazard::BeingRemoved } else { MoveHazard::Reallocated };
     (!is_held_back && !is_paused_with_cluster && !pool.is_paused).then_some(hazard)
 }
 
@@ -127,7 +127,7 @@ pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<Strin
     let cluster = entry.key.sibling(capi::CLUSTER, entry.cluster()?);
     let is_left = entry.claim.is_none()
         && entry.deleting().is_none()
-        && !entry.is_unsettled()
+        && !entry.is_interrupted()
         && inventory.pool(entry.pool).is_some_and(stays_on_source)
         && inventory.clusters.get(&cluster).is_none();
     is_left.then(|| {
@@ -140,7 +140,7 @@ pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<Strin
 
 impl ClaimRecords<'_> {
     /// How to remove the label or annotation that makes the entry look moved. `None` if it has neither.
-    pub fn way_out_of_move(&self) -> Option<Hint> {
+    pub fn unmark_as_moved_hint(&self) -> Option<Hint> {
         let marks = |object: &Object| match object.annotations.contains_key(DELETED_FOR_MOVE) {
             true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
             false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),

@@ -10,7 +10,7 @@ use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
 /// A pool's allocated addresses, by namespace and cluster.
-pub type Holders<'a> = BTreeMap<(&'a str, Option<&'a str>), AddressSet>;
+pub type AddressesByCluster<'a> = BTreeMap<(&'a str, Option<&'a str>), AddressSet>;
 
 /// A number of addresses. A /64 has too many for a JSON integer, so a large count becomes a float.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl Serialize for Count {
 /// IPAddresses could not be read, or if a Machine uses an address of the pool that no object shows.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Usage<'a> {
+pub struct PoolUsage<'a> {
     #[serde(flatten)]
     pub key: &'a Key,
     pub total: Option<Count>,
@@ -47,7 +47,7 @@ pub struct Usage<'a> {
     pub invalid: Option<&'a str>,
     pub ranges: Vec<AddressRange>,
     pub free_ranges: Option<Vec<AddressRange>>,
-    pub groups: Vec<GroupRow<'a>>,
+    pub groups: Vec<MachineGroupRow<'a>>,
     pub clusters: Vec<ClusterRow<'a>>,
     #[serde(skip)]
     pub delegates: bool,
@@ -55,7 +55,7 @@ pub struct Usage<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct GroupRow<'a> {
+pub struct MachineGroupRow<'a> {
     #[serde(flatten)]
     pub key: &'a Key,
     pub cluster: Option<&'a str>,
@@ -80,8 +80,8 @@ pub struct ClusterRow<'a> {
     pub used: Count,
 }
 
-pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, Holders<'a>> {
-    let mut all: HashMap<_, Holders> = HashMap::new();
+pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, AddressesByCluster<'a>> {
+    let mut all: HashMap<_, AddressesByCluster> = HashMap::new();
     for (address, holdings) in ledger.iter() {
         for (holding, (pool, _)) in holdings.iter().filter_map(|holding| Some((holding, holding.entry?))) {
             let holders = all.entry(pool).or_default();
@@ -91,12 +91,12 @@ pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, Holders<'a>> {
     all
 }
 
-impl<'a> Usage<'a> {
+impl<'a> PoolUsage<'a> {
     pub fn new(
         states: &Pools,
         pool: &'a Pool,
         demand: Option<&Demand<'a>>,
-        holders: Option<&Holders<'a>>,
+        holders: Option<&AddressesByCluster<'a>>,
     ) -> Self {
         let ledger = states.ledger;
         let nobody = Demand::default();
@@ -109,7 +109,7 @@ impl<'a> Usage<'a> {
         let free_set = free.map(|_| ledger.free(pool));
         let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
         let recorded = ledger.recorded(pool);
-        let groups = demand.draws.iter().map(|draw| GroupRow {
+        let groups = demand.draws.iter().map(|draw| MachineGroupRow {
             key: &draw.group.object.key,
             cluster: draw.group.cluster.as_deref(),
             replicas: draw.group.replicas,

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 
 use super::blind_spots::BlindSpots;
-use super::evidence::{Evidence, Networks};
+use super::evidence::{Evidence, NetworkEvidence};
 use super::{Demand, bare_metal, demand};
 use crate::advice::{Command, words};
 use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Network, Pool};
@@ -22,7 +22,7 @@ pub struct Pools<'a> {
     pub ledger: &'a Ledger<'a>,
     pub inventory: &'a Inventory,
     free: RefCell<HashMap<Key, u128>>,
-    networks: OnceCell<Networks<'a>>,
+    networks: OnceCell<NetworkEvidence<'a>>,
     last_answers: OnceCell<HashMap<&'a Key, Option<Timestamp>>>,
     set_apart: RefCell<HashMap<&'a Key, bool>>,
     unrecorded_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
@@ -103,7 +103,7 @@ impl<'a> Pools<'a> {
     /// address of each range in turn.
     pub fn exposed_address(&self, pool: &Pool) -> Option<ExposedAddress> {
         let layout = pool.layout.as_ref()?;
-        let in_use = self.ledger.held_otherwise(pool);
+        let in_use = self.ledger.used_without_ip_address(pool);
         let open = layout.allocatable.without(&self.ledger.recorded(pool));
         let mut addresses_before = 0u128;
         for segment in &layout.segments {
@@ -187,28 +187,28 @@ impl<'a> Pools<'a> {
         *all.get(pool)?
     }
 
-    pub fn networks(&self) -> &Networks<'a> {
-        self.networks.get_or_init(|| Networks::new(&self.ledger.fleet))
+    pub fn networks(&self) -> &NetworkEvidence<'a> {
+        self.networks.get_or_init(|| NetworkEvidence::new(&self.ledger.fleet))
     }
 
     /// The pools of a namespace that are kept neither for endpoints and reservations, nor for one cluster.
     fn for_machines(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
         self.inventory.pools_for(namespace).filter(|pool| pool.generator.is_none() && !pool.delegates).filter(
             |pool| {
-                let is_set_apart = || self.networks().is_set_apart(self.ledger, pool);
-                !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_set_apart)
+                let is_only_for_reservations = || self.networks().is_only_for_reservations(self.ledger, pool);
+                !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_only_for_reservations)
             },
         )
     }
 
-    fn serves_now(&self, pool: &Pool) -> bool {
+    fn can_allocate_now(&self, pool: &Pool) -> bool {
         !pool.is_paused && !pool.object.is_deleting() && !self.state(pool.key(), None).is_stuck()
     }
 
     /// The pools that could give a NIC an address now, the likeliest first.
     pub fn ranked(&self, view: &MachineView, nic: usize) -> Vec<(&'a Pool, Evidence)> {
-        let pools = self.for_machines(&view.key().namespace).filter(|pool| self.serves_now(pool));
-        let pools = pools.filter(|pool| self.can_take(view, nic, pool));
+        let pools = self.for_machines(&view.key().namespace).filter(|pool| self.can_allocate_now(pool));
+        let pools = pools.filter(|pool| self.can_boot_with(view, nic, pool));
         let mut ranked = Vec::from_iter(pools.map(|it| (it, self.networks().evidence(view, nic, it))));
         ranked.sort_by_key(|(_, evidence)| *evidence);
         ranked
@@ -231,7 +231,7 @@ impl<'a> Pools<'a> {
 
     /// The working pools whose name is similar to that of a missing pool.
     pub fn named_like(&self, namespace: &str, reference: &Key) -> Vec<Offer<'a>> {
-        let serving = Vec::from_iter(self.for_machines(namespace).filter(|pool| self.serves_now(pool)));
+        let serving = Vec::from_iter(self.for_machines(namespace).filter(|pool| self.can_allocate_now(pool)));
         let near = words::near(&reference.name, serving.iter().map(|pool| pool.object.name()));
         let pools =
             near.iter().flat_map(|name| serving.iter().filter(move |pool| pool.object.name() == *name));

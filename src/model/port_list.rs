@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, UpDown, WiringSource};
+use crate::inventory::switching::{ApiName, CablingSource, Fabric, PortSetting, PortState, PortView, UpDown};
 use crate::net::mac::Mac;
 use crate::net::vlan::{Mapping, VlanSet};
 use crate::object::Key;
@@ -19,12 +19,12 @@ pub struct PortRow<'a> {
     pub boot: bool,
     pub switch: Option<&'a str>,
     pub port: Option<&'a str>,
-    pub wiring: Option<WiringSource>,
+    pub wiring: Option<CablingSource>,
     pub switch_port: Option<&'a Key>,
     pub api: Option<ApiName>,
     pub attachment: Option<&'a Key>,
     #[serde(flatten)]
-    pub setting: Option<&'a Setting>,
+    pub setting: Option<&'a PortSetting>,
     pub state: PortState,
     pub message: Option<String>,
     /// Null under an API that does not report it, as are the next three fields.
@@ -92,9 +92,9 @@ pub struct LimitRow<'a> {
 impl<'a> LimitRow<'a> {
     pub fn new(fabric: &Fabric, namespace: &'a str) -> Self {
         let switching = fabric.switching();
-        let allowances = switching.allowances(namespace);
+        let vlan_limits = switching.vlan_limits(namespace);
         let permitted = switching.permitted(namespace);
-        let unreadable = allowances.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
+        let unreadable = vlan_limits.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
         let problems = Vec::from_iter(
             unreadable.map(|(key, why)| format!("the VLAN limit in {key} is not valid: {why}")),
         );
@@ -105,7 +105,7 @@ impl<'a> LimitRow<'a> {
                 .settings_of(namespace)
                 .fold(VlanSet::default(), |all, (_, it)| all.union(&it.vlans())),
             may_use_more: has_unread_ports(fabric, namespace),
-            sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
+            sources: vlan_limits.into_iter().map(|allowance| allowance.source).collect(),
             problems,
         }
     }
@@ -118,8 +118,8 @@ fn has_unread_ports(fabric: &Fabric, namespace: &str) -> bool {
         |group, namespace| providers::kinds_of(group).any(|kind| coverage.is_unread(kind, namespace));
     let has_hosts = fabric.switching().hosts.in_namespace(namespace).next().is_some();
     providers::switch_apis().filter(|api| api.is_served(fabric.inventory)).any(|api| {
-        if api.terms().has_attachments() {
-            return coverage.is_unread(&api.terms().kind, namespace);
+        if api.capabilities().has_attachments() {
+            return coverage.is_unread(&api.capabilities().kind, namespace);
         }
         // Such a port is in its switch's namespace, and counts for the tenant whose host is cabled to it.
         is_unread(KindGroup::SharedSwitches, "")

@@ -2,37 +2,39 @@
 
 use std::collections::HashSet;
 
-use super::blind_spots::{BlindSpots, Unused, opaque_machines};
+use super::blind_spots::{AddressesToFree, BlindSpots, machines_with_unreadable_nics};
 use super::{ClaimRecords, RecordUse, moves};
 use crate::inventory::{Completeness, Inventory};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::providers::capi;
 
-pub(super) struct Doubts<'a> {
+pub(super) struct PossibleUsers<'a> {
     inventory: &'a Inventory,
     blind_spots: BlindSpots,
     /// The names of the machines whose providers' claims cannot be traced, with their namespaces.
     untraced: HashSet<(&'a str, &'a str)>,
 }
 
-impl<'a> Doubts<'a> {
+impl<'a> PossibleUsers<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        let keys = opaque_machines(inventory).into_iter().flat_map(|machine| [machine.key, machine.infra]);
+        let keys = machines_with_unreadable_nics(inventory)
+            .into_iter()
+            .flat_map(|machine| [machine.key, machine.infra]);
         let untraced = keys.map(|key| (key.namespace.as_str(), key.name.as_str())).collect();
         Self { inventory, blind_spots: BlindSpots::new(inventory), untraced }
     }
 
-    pub fn about(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<RecordUse> {
+    pub fn about(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> Option<RecordUse> {
         if let Some(why) = moves::left_by_move(self.inventory, entry) {
             return Some(RecordUse::Moved(why));
         }
         // If the user itself gives the address up, neither a similar name nor a pause is a reason for doubt.
-        let of_cluster = || match leaver {
+        let of_cluster = || match departing_user {
             Some(_) => None,
             None => self.namesake(entry).or_else(|| self.pause(entry)),
         };
-        let doubt = self.partial_export().or_else(|| self.hidden_user(entry, leaver));
+        let doubt = self.partial_export().or_else(|| self.hidden_user(entry, departing_user));
         doubt.or_else(of_cluster).map(RecordUse::Unproven)
     }
 
@@ -45,13 +47,14 @@ impl<'a> Doubts<'a> {
     }
 
     /// What could have the address without saying so.
-    fn hidden_user(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<String> {
+    fn hidden_user(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> Option<String> {
         let pool = self.inventory.pool(entry.pool);
         let addresses = &AddressSet::from_iter(entry.records.iter().map(|record| record.address));
-        let unused = Unused { addresses, network: pool.and_then(|pool| pool.network()), leaver };
+        let unused =
+            AddressesToFree { addresses, network: pool.and_then(|pool| pool.network()), departing_user };
         let scope = pool.map_or(entry.pool.namespace.as_str(), |pool| pool.object.namespace());
         // A machine that has not booted yet may have been given the address too.
-        let silent = || Some(&self.blind_spots.silent_users_of(&unused, scope).next()?.suspect.spot);
+        let silent = || Some(&self.blind_spots.unreporting_users_of(&unused, scope).next()?.suspect.spot);
         self.blind_spots.hiding_user_of(&unused).or_else(silent).map(|spot| spot.reason.clone())
     }
 

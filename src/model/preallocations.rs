@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{hosts, pool_argument};
 use crate::advice::Command;
-use crate::inventory::{Claim, Fleet, Group, Holding, Inventory, Ledger, Pool, claim_user};
+use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, MachineGroup, Pool, claim_user};
 use crate::object::marks;
 
 /// Why a pending claim does not get a preallocated address.
@@ -62,7 +62,7 @@ pub fn not_named_by_host<'a>(fleet: &Fleet<'a>) -> Option<&'a Claim> {
 }
 
 /// How many more free addresses a rolling update can need, if some of its hosts have preallocations.
-pub fn need(fleet: &Fleet, group: &Group, pool: &Pool) -> Option<u128> {
+pub fn need(fleet: &Fleet, group: &MachineGroup, pool: &Pool) -> Option<u128> {
     if pool.pinned.is_empty() {
         return None;
     }
@@ -76,13 +76,14 @@ pub fn need(fleet: &Fleet, group: &Group, pool: &Pool) -> Option<u128> {
     }
     // These Machines free their addresses as they are replaced.
     let drawing = servers.iter().filter(|server| {
-        server.draw_on(pool.key()).is_some() && server.host_name().is_some_and(|it| pool.pin_of(it).is_none())
+        server.use_of_pool(pool.key()).is_some()
+            && server.host_name().is_some_and(|it| pool.pin_of(it).is_none())
     });
     Some(group.peak().min(unpinned as u128).saturating_sub(drawing.count() as u128))
 }
 
 /// Counts the unused preallocations for the indexes that the data template will use next.
-pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool) -> u128 {
+pub fn idle_by_index(inventory: &Inventory, group: &MachineGroup, pool: &Pool) -> u128 {
     let Some(template) = inventory.data_template_of(group) else { return 0 };
     let is_idle = |claim: &&String| {
         let index = claim_user(claim, pool.key()).and_then(|data| template.index_in(data));

@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 
 use super::{hosts, lookup};
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{ClusterClass, Fleet, Group, Inventory, Nic, NicOverride, Template};
+use crate::inventory::{ClusterClass, Fleet, Inventory, MachineGroup, Nic, NicOverride, Template};
 use crate::object::Key;
-use crate::providers::cluster_class::member::Member;
-use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::cluster_class::member::TopologyEntry;
+use crate::providers::cluster_class::patches::ClassInputs;
 use crate::providers::cluster_class::slot;
 use crate::providers::{self, decode};
 
 /// One failure domain of a MachineDeployment or control plane, or the lack of one.
 #[derive(Clone)]
-pub struct Site {
+pub struct FailureDomainNics {
     pub failure_domain: Option<String>,
     pub overrides: Vec<NicOverride>,
 }
 
-impl Site {
+impl FailureDomainNics {
     /// The sites of the Machines. Empty if a failure domain could not be read, or is yet to be chosen.
-    pub fn all(fleet: &Fleet, group: &Group) -> Vec<Self> {
+    pub fn all(fleet: &Fleet, group: &MachineGroup) -> Vec<Self> {
         let inventory = fleet.inventory;
         let of_members =
             hosts::members(fleet, group).map(|view| (view.failure_domain(), view.overrides.clone()));
@@ -48,13 +48,16 @@ pub fn effective(nics: &[Nic], overrides: &[NicOverride]) -> Vec<Nic> {
 }
 
 /// The NICs for which a new Machine would wait for an IP address, with their networks.
-pub fn unaddressed(nics: &[Nic], sites: &[Site]) -> BTreeMap<usize, String> {
+pub fn unaddressed(nics: &[Nic], sites: &[FailureDomainNics]) -> BTreeMap<usize, String> {
     let all = sites.iter().flat_map(|site| effective(nics, &site.overrides).into_iter().enumerate());
     all.filter(|(_, nic)| nic.is_unaddressed()).map(|(index, nic)| (index, nic.network)).collect()
 }
 
 /// The inputs of the ClusterClass's patches, and the template that the class names for the member.
-pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inputs<'a>, &'a Template)> {
+pub fn inputs<'a>(
+    inventory: &'a Inventory,
+    member: &TopologyEntry<'a>,
+) -> Result<(ClassInputs<'a>, &'a Template)> {
     let key = member.cluster.class.clone().unwrap_or_default();
     let class: &ClusterClass = lookup::referred(inventory, &key)?;
     let document = class.object.document()?;
@@ -72,11 +75,11 @@ pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inpu
     let template = editable(inventory, &template)?;
     let member = member.clone();
     let overrides = BTreeMap::new();
-    Ok((Inputs { member, class, template: template.object.document()?, overrides }, template))
+    Ok((ClassInputs { member, class, template: template.object.document()?, overrides }, template))
 }
 
 /// An inventory of just the template that the inputs make.
-pub fn rendered(inputs: &Inputs, template: &Key) -> Result<Inventory> {
+pub fn rendered(inputs: &ClassInputs, template: &Key) -> Result<Inventory> {
     let document = match providers::bare_metal(&template.kind) {
         Some(provider) => inputs.rendered_for_bare_metal(provider)?,
         None => inputs.rendered(providers::machines(&template.kind))?,
@@ -99,7 +102,7 @@ pub fn template_command(group: &Key) -> Command {
     Command::new("template").target(group.kind_and_name()).namespace(&group.namespace)
 }
 
-pub fn member_command(member: &Member) -> Command {
+pub fn member_command(member: &TopologyEntry) -> Command {
     let cluster = &member.cluster.object;
     Command::new("template")
         .target(member.argument())

@@ -40,7 +40,7 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
                 }
                 None => {
                     (matches!(holding.source, Source::Static | Source::Endpoint)
-                        || holding.source.is_outside())
+                        || holding.source.is_outside_clusters())
                         && (is_pool_in_scope || ledger.is_in(holding, scope))
                 }
             };
@@ -49,7 +49,8 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
             let is_own = |it: &Holding| {
                 matches!(it.source, Source::Static | Source::Endpoint) && it.network == network
             };
-            let is_due = is_due && !(holding.source.is_outside() && ledger.at(address).iter().any(is_own));
+            let is_due =
+                is_due && !(holding.source.is_outside_clusters() && ledger.at(address).iter().any(is_own));
             if !is_due || !seen.insert((address, network)) {
                 continue;
             }

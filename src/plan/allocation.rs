@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::ownership::Anchor;
+use super::ownership::MoveMarks;
 use crate::advice::{Hint, Note, Result};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Fleet, Inventory, Pool};
 use crate::model::adoption::Adoption;
@@ -12,7 +12,7 @@ use crate::model::moves::{attach_command, stays_on_source};
 use crate::net::AddressSet;
 use crate::object::marks::{self, Purpose};
 use crate::object::{Draft, Key, Object, Owner};
-use crate::providers::{self, Controller, Ipam, Order, claims};
+use crate::providers::{self, AllocationOrder, Controller, Ipam, claims};
 
 /// Allocated addresses, by the key of their claim.
 pub type Assignments = BTreeMap<Key, Assignment>;
@@ -30,11 +30,11 @@ pub struct Allocation {
     pub annotations: BTreeMap<String, String>,
     /// A consumer is already waiting for the claim, so its IPAddress is used at once and the claim is never
     /// withdrawn.
-    pub is_exposed: bool,
+    pub has_waiting_consumer: bool,
     /// An earlier run allocated the address and something uses it, so the IPAddress is never withdrawn.
     pub is_relied_on: bool,
     pub controller: Controller,
-    pub needs_twin: bool,
+    pub needs_matching_address: bool,
     /// The consumer's other claims, which may have the same address in an overlapping pool.
     pub own_claims: Vec<String>,
     /// The addresses that are in use without an IPAddress of this pool.
@@ -85,11 +85,11 @@ impl Allocation {
 
     /// The marks that make `clusterctl move` include a claim without an owner, once the IPAM controller has
     /// adopted the claim.
-    pub fn anchor(&self) -> Option<Anchor> {
+    pub fn anchor(&self) -> Option<MoveMarks> {
         let is_lasting =
             matches!(self.purpose()?, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
         (is_lasting && self.owner.is_none() && self.ipam().is_some())
-            .then(|| Anchor::alone(&self.pool, self.cluster.as_deref()))
+            .then(|| MoveMarks::alone(&self.pool, self.cluster.as_deref()))
     }
 
     pub fn move_note(&self) -> Option<Note> {
@@ -116,8 +116,8 @@ impl Allocation {
         self.pool.assignment(self.choice.address()?)
     }
 
-    pub fn order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
-        Order {
+    pub fn order<'a>(&'a self, coverage: &'a Coverage) -> AllocationOrder<'a> {
+        AllocationOrder {
             coverage,
             pool: &self.pool,
             claim: &self.claim,
@@ -138,7 +138,7 @@ impl Allocation {
         let existing = inventory.claims.get(&self.claim).map(|claim| &claim.object);
         let mut drafts = match self.ipam().zip(assignment) {
             _ if self.purpose() == Some(Purpose::Handover) => Vec::new(),
-            Some((ipam, assignment)) if self.is_exposed => {
+            Some((ipam, assignment)) if self.has_waiting_consumer => {
                 let record = ipam.record(&order, assignment);
                 let mut claim = self.claim_draft(&order, existing)?;
                 ipam.amend(&mut claim.document, &self.pool, assignment);
@@ -149,11 +149,11 @@ impl Allocation {
                 vec![record, claim]
             }
             Some((ipam, assignment)) => ipam.request(&order, assignment),
-            None if self.is_exposed && existing.is_some() => Vec::new(),
+            None if self.has_waiting_consumer && existing.is_some() => Vec::new(),
             None => vec![claims::claim_draft(&order)],
         };
         drafts.retain(|draft| {
-            let is_kept_claim = !self.is_exposed && inventory.claims.get(&draft.key).is_some();
+            let is_kept_claim = !self.has_waiting_consumer && inventory.claims.get(&draft.key).is_some();
             !is_kept_claim && inventory.records.get(&draft.key).is_none()
         });
         Ok(drafts)
@@ -185,7 +185,7 @@ impl Allocation {
         Ok(vec![record, claim])
     }
 
-    fn claim_draft(&self, order: &Order, existing: Option<&Object>) -> Result<Draft> {
+    fn claim_draft(&self, order: &AllocationOrder, existing: Option<&Object>) -> Result<Draft> {
         Ok(match existing {
             Some(object) => Draft::of(object.key.clone(), object.document()?),
             None => claims::claim_draft(order),
@@ -193,7 +193,7 @@ impl Allocation {
     }
 
     /// The order for objects that need no verification once they exist, and so get the cluster label at once.
-    pub fn final_order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
+    pub fn final_order<'a>(&'a self, coverage: &'a Coverage) -> AllocationOrder<'a> {
         let mut order = self.order(coverage);
         order.labels.extend(self.cluster.clone().map(|cluster| (CLUSTER_LABEL.to_owned(), cluster)));
         order

@@ -20,7 +20,7 @@ pub fn boot_check(view: &MachineView) -> Check {
             }
         });
     }
-    let expected = || providers::habits(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
+    let expected = || providers::behaviour(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let vm = if view.infra.has_booted { None } else { vm };
     let Some(key) = vm else {

@@ -36,7 +36,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let addresses = request.addresses.clone();
     let withheld = AddressSet::default();
     let mut wanted = NewPool { key: key.clone(), addresses, withheld, prefix, gateway };
-    let whole = foreseen(&ipam.new_pool(&wanted))?;
+    let whole = parse_new_pool(&ipam.new_pool(&wanted))?;
     let in_use = used_by_others(ledger, &whole);
     let usable = whole.layout.as_ref().map(|layout| layout.usable.clone()).unwrap_or_default();
     let open = usable.without(&in_use);
@@ -45,7 +45,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let mut job = Job::new(&key, key.to_string(), format!("create the pool with {ranges}"));
     if let Some(present) = inventory.pools.get(&key) {
         job.summary = format!("already exists with {ranges}");
-        return check_is_as_wanted(inventory, present, &wanted, &open).map(|()| job);
+        return ensure_existing_pool_matches(inventory, present, &wanted, &open).map(|()| job);
     }
     if let Some(malformed) = inventory.malformed.get(&key) {
         return Err(refusal!("{key} already exists, and is malformed: {}", malformed.problem)
@@ -133,7 +133,7 @@ fn choose_kind(inventory: &Inventory, request: &PoolRequest) -> Result<(Key, &'s
     Ok((key, ipam))
 }
 
-fn foreseen(draft: &Draft) -> Result<Pool> {
+fn parse_new_pool(draft: &Draft) -> Result<Pool> {
     let problem = match decode::single(&draft.key, Some(&draft.document)).pools.iter().next() {
         Some(pool) if pool.invalid.is_none() => return Ok(pool.clone()),
         pool => pool.and_then(|pool| pool.invalid.clone()).unwrap_or("its manifest cannot be parsed".into()),
@@ -143,7 +143,12 @@ fn foreseen(draft: &Draft) -> Result<Pool> {
 
 /// Accepts an existing pool that the same command has created. `open` is the addresses that the command would
 /// let the pool assign now.
-fn check_is_as_wanted(inventory: &Inventory, pool: &Pool, wanted: &NewPool, open: &AddressSet) -> Result<()> {
+fn ensure_existing_pool_matches(
+    inventory: &Inventory,
+    pool: &Pool,
+    wanted: &NewPool,
+    open: &AddressSet,
+) -> Result<()> {
     let key = pool.key();
     let is_same = pool.layout.as_ref().is_some_and(|layout| {
         let mut settings =

@@ -8,33 +8,33 @@ use super::boot::boot_check;
 use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Note, Result, refusal, unusable};
 use crate::inventory::{Claim, MachineView, Pool, claim_name};
-use crate::model::bare_metal::Loss;
+use crate::model::bare_metal::LostAddress;
 use crate::model::preallocations::{self, PinFault};
 use crate::model::{PoolState, bare_metal};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Edit, Key};
-use crate::providers::{self, Controller, Outdated, claims};
+use crate::providers::{self, Controller, OutdatedProvider, claims};
 
-pub(super) struct Answer {
+pub(super) struct PendingClaimPlan {
     /// The temporary claim that gets the address first. An IPAddress for the pending claim itself would be
     /// used before it is verified.
-    pub holder: Option<Allocation>,
+    pub temporary_claim: Option<Allocation>,
     pub step: Step,
     /// Whatever an earlier run has left under the temporary claim's name can stay.
-    pub reuses_holder: bool,
+    pub reuses_temporary_claim: bool,
     pub notes: Vec<Note>,
 }
 
 /// What becomes of the claim and the IPAddress that have the claim's name now.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Earlier {
+pub(super) enum ExistingClaim {
     Kept,
     /// The job deletes both before it allocates the new IPAddress.
     Deleted,
 }
 
 /// The temporary claim that keeps an address until `claim` gets it.
-pub(super) fn holder_of(claim: &Key) -> Key {
+pub(super) fn temporary_claim_of(claim: &Key) -> Key {
     claim.sibling(claims::CLAIM, marks::derived_name(&claim.name, "handover"))
 }
 
@@ -44,56 +44,57 @@ pub(super) fn answer<'a>(
     claim: &Key,
     address: Option<IpAddr>,
     consumer: &Consumer,
-    earlier: Earlier,
-) -> Result<Answer> {
-    let holder = holder_of(claim);
+    earlier: ExistingClaim,
+) -> Result<PendingClaimPlan> {
+    let temporary_claim = temporary_claim_of(claim);
     let mut consumer = consumer.clone();
-    consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
+    consumer.own_claims.extend([claim.name.clone(), temporary_claim.name.clone()]);
     let mut notes = Vec::from_iter(allocator.overridden_request(claim, pool, address));
     if let Some(named) = address.or(allocator.request_of(claim, pool)) {
         notes.extend(allocator.risks_of(named, &consumer, Some(pool)));
     }
-    if earlier == Earlier::Kept
+    if earlier == ExistingClaim::Kept
         && let Some(existing) = allocator.inventory.claims.get(claim)
-        && let Some(address) = destined(allocator, pool, existing, address, &mut consumer)?
+        && let Some(address) = required_address(allocator, pool, existing, address, &mut consumer)?
     {
-        let step = write_answer(allocator, pool, existing, address, &consumer)?;
-        return Ok(Answer { holder: None, step, reuses_holder: true, notes });
+        let step = allocate_without_controller(allocator, pool, existing, address, &consumer)?;
+        return Ok(PendingClaimPlan { temporary_claim: None, step, reuses_temporary_claim: true, notes });
     }
     let recorded = match earlier {
-        Earlier::Kept => allocator.fleet.address_in(claim, pool.key()),
-        Earlier::Deleted => None,
+        ExistingClaim::Kept => allocator.fleet.address_in(claim, pool.key()),
+        ExistingClaim::Deleted => None,
     };
-    let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
+    let uses_temporary_claim = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
         return Err(refusal!("{claim} already has an IPAddress for {recorded}, so it cannot get {address}")
             .hint(format!("Omit --address to keep {recorded}.")));
     }
-    if !uses_holder || recorded.is_some() {
+    if !uses_temporary_claim || recorded.is_some() {
         let mut allocation =
             allocator.allocate(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
-        allocation.is_exposed = true;
-        let step = if uses_holder {
-            Step::HandOver(Box::new(HandOver::new(holder, allocation)))
+        allocation.has_waiting_consumer = true;
+        let step = if uses_temporary_claim {
+            Step::HandOver(Box::new(HandOver::new(temporary_claim, allocation)))
         } else {
             Step::Allocate(vec![allocation])
         };
-        return Ok(Answer { holder: None, step, reuses_holder: true, notes });
+        return Ok(PendingClaimPlan { temporary_claim: None, step, reuses_temporary_claim: true, notes });
     }
-    let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
-    let target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
+    let allocated =
+        allocator.allocate(pool, temporary_claim.clone(), address, &consumer, Purpose::Handover)?;
+    let target = Allocation { claim: claim.clone(), has_waiting_consumer: true, ..allocated.clone() };
     let target = target.marked(marks::PURPOSE, Purpose::Nic).for_adoption(allocator.fleet, &consumer.key);
     // The temporary claim never moves with its Cluster, and a paused Cluster must not block its deletion.
     let allocated = Allocation { cluster: None, ..allocated };
-    let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
-    let step = Step::HandOver(Box::new(HandOver::new(holder, target)));
-    Ok(Answer { holder: Some(allocated), step, reuses_holder, notes })
+    let reuses_temporary_claim = allocator.address_of(&temporary_claim, pool) == allocated.choice.address();
+    let step = Step::HandOver(Box::new(HandOver::new(temporary_claim, target)));
+    Ok(PendingClaimPlan { temporary_claim: Some(allocated), step, reuses_temporary_claim, notes })
 }
 
 /// The address that a claim must get, and that the IPAM controller cannot be asked for: the address of the
 /// claim's lost IPAddress, or the address that is preallocated for its host.
-fn destined(
+fn required_address(
     allocator: &Allocator,
     pool: &Pool,
     claim: &Claim,
@@ -122,7 +123,7 @@ fn destined(
 
 /// Creates the IPAddress, whose name locks the address. The claim's status is never cleared, because it may
 /// be the only place that shows the address.
-fn write_answer<'a>(
+fn allocate_without_controller<'a>(
     allocator: &mut Allocator<'a>,
     pool: &'a Pool,
     claim: &Claim,
@@ -139,7 +140,7 @@ fn write_answer<'a>(
     order.owner = claim.object.as_owner();
     let record = ipam.record(&order, &assignment);
     let key = record.key.clone();
-    let twin = if allocation.needs_twin { ipam.twin(&order, &assignment) } else { None };
+    let twin = if allocation.needs_matching_address { ipam.twin(&order, &assignment) } else { None };
     let drafts =
         [record].into_iter().chain(twin).filter(|it| allocator.inventory.records.get(&it.key).is_none());
     let answer = Edit::new(&claim.object, move |claim| ipam.answer(claim, &key))?.of_status();
@@ -172,7 +173,7 @@ pub(super) fn pool_of<'a>(
         let failure = failure.hint(fix);
         match user {
             Some(view) if view.server.is_some() => {
-                failure.hint(bare_metal::repoint_hint(view, view.link_on(reference), "POOL"))
+                failure.hint(bare_metal::change_pool_hint(view, view.link_on(reference), "POOL"))
             }
             Some(view) if providers::takes_only_pools(&view.key().kind) => {
                 failure.hint("Or switch the Machine to another pool with --pool.")
@@ -199,14 +200,14 @@ pub(super) fn job<'a>(
     let loss = user.and_then(|(view, _)| bare_metal::loss_of_claim(fleet, view, key));
     if let Some((view, _)) = user
         && let Some((draw, loss)) = loss
-        && (matches!(loss, Loss::Replaced(_)) || claim.object.is_deleting())
+        && (matches!(loss, LostAddress::Replaced(_)) || claim.object.is_deleting())
     {
         return restore::job(allocator, view, draw, address)
             .map(|restored| Job { name: job.name, ..restored });
     }
     job.follow.extend(user.map(|(view, _)| boot_check(view)));
-    let holder = holder_of(key);
-    let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
+    let temporary_claim = temporary_claim_of(key);
+    let leftover = allocator.plan_deletion(&temporary_claim, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {
         if let Some(address) = address.filter(|address| *address != record.address) {
             let present = record.address;
@@ -265,12 +266,12 @@ pub(super) fn job<'a>(
         nic: user.and_then(|(_, nic)| nic),
         ..Consumer::new(key, Some(&claim.object), claim.cluster.as_deref())
     };
-    let answer = answer(allocator, pool, key, address, &consumer, Earlier::Kept)?;
+    let answer = answer(allocator, pool, key, address, &consumer, ExistingClaim::Kept)?;
 
-    if !answer.reuses_holder {
+    if !answer.reuses_temporary_claim {
         job.steps.extend(leftover?);
     }
-    job.steps.extend(answer.holder.map(|it| Step::Allocate(vec![it])));
+    job.steps.extend(answer.temporary_claim.map(|it| Step::Allocate(vec![it])));
     job.steps.push(answer.step);
     job.notes.extend(answer.notes);
     note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
@@ -292,7 +293,7 @@ pub(super) fn not_from_files() -> Failure {
 }
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
-    if let Controller::TooOld(Outdated { installed, needed, upgrade }) = controller {
+    if let Controller::TooOld(OutdatedProvider { installed, needed, upgrade }) = controller {
         job.suggest(
             format!(
                 "{installed} ignores IPAddressClaims, so the plugin allocates the address itself. It also \

@@ -15,7 +15,7 @@ const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that 
 pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
     lookup::check_gives_addresses(pool)?;
     let key = pool.key();
-    let defined = pool.definer().map(|definer| &definer.layout).or(pool.layout.as_ref());
+    let defined = pool.definition().map(|definition| &definition.layout).or(pool.layout.as_ref());
     let Some((ipam, layout)) = providers::ipam(&key.kind).zip(defined) else {
         return Err(
             refusal!("{key} is managed by an external IPAM system").hint("Add the addresses in that system.")
@@ -43,7 +43,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     let is_lease = |holding: &Holding| holding.source == Source::Dhcp && ledger.blocks(holding, pool);
     let leases = Vec::from_iter(ledger.within(&gained).filter(|(_, holding)| is_lease(holding)));
     if !added.is_empty() {
-        check_gain(ledger, pool, grown, &gained)?;
+        check_added_addresses(ledger, pool, grown, &gained)?;
         if let Some((address, lease)) = leases.first() {
             let more = match leases.len() - 1 {
                 0 => String::new(),
@@ -74,7 +74,13 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
         leases.iter().for_each(|(address, _)| room.remove(*address));
         // A pool that was derived from its generator shows no sign of a controller, so that is taken from the
         // real pool.
-        revive(&mut job, ledger, ipam, &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() }, room)?;
+        retry_pending_claims(
+            &mut job,
+            ledger,
+            ipam,
+            &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() },
+            room,
+        )?;
     }
     Ok(job)
 }
@@ -83,7 +89,7 @@ pub(super) fn address_count(number: u128) -> String {
     words::count(words::amount(number), "address")
 }
 
-fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
+fn check_added_addresses(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
     let present = pool.generator.as_ref().and_then(|it| it.present.as_ref());
     let by_hand = present.map(Layout::listed).unwrap_or_default();
     if let Some(problem) = &grown.invalid {
@@ -135,7 +141,7 @@ pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet
     Ok(())
 }
 
-fn revive<'a>(
+fn retry_pending_claims<'a>(
     job: &mut Job,
     ledger: &'a Ledger<'a>,
     ipam: &'static dyn Ipam,
@@ -169,10 +175,10 @@ fn revive<'a>(
     let answerable =
         Vec::from_iter(requesting.chain(others.take(room.size().try_into().unwrap_or(usize::MAX))));
     let served = answerable.len();
-    let has_unrecorded = !ledger.used_but_unrecorded(pool).is_empty();
+    let has_unrecorded = !ledger.in_use_but_not_allocated(pool).is_empty();
     let mut needs_answering = false;
     for claim in answerable {
-        if claim.error.is_some() && ipam.errors_stick() {
+        if claim.error.is_some() && ipam.never_retries_failed_claims() {
             // The IPAM controller would take the lowest address, even if a gateway or a Machine uses it.
             let needs_aim =
                 has_unrecorded && !pool.pinned.contains_key(claim.object.name()) && claim.requested.is_none();
@@ -207,7 +213,7 @@ fn revive<'a>(
             "No IPAM controller handles the pending claims. To allocate their addresses, run",
             answer,
         );
-    } else if has_unrecorded && !ipam.errors_stick() {
+    } else if has_unrecorded && !ipam.never_retries_failed_claims() {
         let warning = "Some addresses of the pool are in use but not allocated, so the IPAM controller may \
              assign them again. To allocate them, run";
         job.suggest(warning, record_command(pool.object.namespace()));

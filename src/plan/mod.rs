@@ -23,11 +23,11 @@ pub mod tests;
 
 pub use allocation::{AddressChoice, Allocation, Assignments, expected_assignments};
 pub use allocator::{Allocator, Consumer};
-pub use proof::Ground;
+pub use proof::DeletionReason;
 pub use step::{HandOver, Release, Step};
 
 use crate::advice::{Code, Command, Failure, Hint, Note, Result, Risk, refusal, unusable, words};
-use crate::inventory::{Check, Files, Group};
+use crate::inventory::{Check, Files, MachineGroup};
 use crate::model::guest::changes::LinkIntent;
 use crate::object::{Draft, Key, json};
 
@@ -85,7 +85,7 @@ pub struct TopologyChange {
     /// The key that stands for the MachineDeployment or control plane in findings about the topology.
     pub member: Key,
     /// The MachineDeployment or control plane as it is now, or as it will first be created.
-    pub group: Group,
+    pub group: MachineGroup,
     /// The machine template that the MachineDeployment or control plane will get.
     pub template: Draft,
 }
@@ -139,7 +139,7 @@ impl Job {
 
     /// Refuses an edit that would overwrite a string, such as a variable, that was read as an empty list or
     /// map.
-    pub fn check_lossless(&self) -> Result<()> {
+    pub fn ensure_no_string_is_overwritten(&self) -> Result<()> {
         for step in self.expected_steps()?.0 {
             if let Step::Edit(edit) = step
                 && let Some(path) = json::overwritten_text(&edit.before, &edit.after())

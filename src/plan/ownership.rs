@@ -6,7 +6,7 @@ use super::{Job, Step};
 use crate::advice::{Command, Result, refusal};
 use crate::inventory::{CLUSTER_LABEL, Claim, Holding, Ledger, MachineView, Pool};
 use crate::model::adoption::{Adoption, release_command};
-use crate::model::moves::{self, Hazard};
+use crate::model::moves::{self, MoveHazard};
 use crate::model::{ClaimRecords, RecordUse, UseChecker};
 use crate::object::{Edit, Key, Owner, Scope, json, marks};
 use crate::providers::{capi, claims};
@@ -14,7 +14,7 @@ use crate::providers::{capi, claims};
 /// The owner and labels that decide whether a claim is moved, is paused during the move, and is deleted with
 /// its user.
 #[derive(Clone, Default)]
-pub struct Anchor {
+pub struct MoveMarks {
     owner: Option<Owner>,
     /// Whether the claim's current owners are left as they are.
     keeps_owners: bool,
@@ -23,7 +23,7 @@ pub struct Anchor {
     is_kept: bool,
 }
 
-impl Anchor {
+impl MoveMarks {
     pub(super) fn to(cluster: &Owner) -> Self {
         Self { owner: Some(cluster.clone()), cluster: Some(cluster.name.clone()), ..Self::default() }
     }
@@ -31,10 +31,12 @@ impl Anchor {
     /// The anchor of a claim that no user owns. With the move label, `clusterctl move` would delete the claim
     /// from the old management cluster, where a global pool stays. So a global pool owns the claim instead.
     pub(super) fn alone(pool: &Pool, cluster: Option<&str>) -> Self {
-        let Some(follows_cluster) = moves::follows_cluster(pool.key()) else { return Self::default() };
+        let Some(moves_only_with_cluster) = moves::moves_only_with_cluster(pool.key()) else {
+            return Self::default();
+        };
         Self {
             owner: if pool.scope().is_none() { pool.object.as_owner() } else { None },
-            cluster: cluster.or((!follows_cluster).then_some(marks::NO_CLUSTER)).map(Into::into),
+            cluster: cluster.or((!moves_only_with_cluster).then_some(marks::NO_CLUSTER)).map(Into::into),
             has_move_label: pool.scope().is_some() && !moves::stays_on_source(pool),
             ..Self::default()
         }
@@ -165,7 +167,7 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
     };
     let owner = user.as_ref().and_then(|user| moves::rightful_owner(fleet, entry, user));
     let hazard = moves::hazard(inventory, entry);
-    if owner.is_none() && !matches!(hazard, Some(Hazard::LeftBehind | Hazard::Reallocated)) {
+    if owner.is_none() && !matches!(hazard, Some(MoveHazard::LeftBehind | MoveHazard::Reallocated)) {
         return Ok(None);
     }
     let job = |summary: String, steps| {
@@ -184,12 +186,17 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
     let cluster = claim.cluster.as_deref().or(of_machine).or(of_owner);
     // The creator of a claim that is not the plugin's may read the claim's status. After a move, the status
     // returns only if a real Cluster unpauses the claim.
-    let escort = inventory.clusters.in_namespace(&entry.key.namespace).map(|it| it.object.name()).next();
-    let escort = if marks::is_ours(&claim.object) { cluster } else { cluster.or(escort) };
-    let named = Anchor { cluster: escort.or(Some(marks::NO_CLUSTER)).map(Into::into), ..Anchor::default() };
+    let unpausing_cluster =
+        inventory.clusters.in_namespace(&entry.key.namespace).map(|it| it.object.name()).next();
+    let unpausing_cluster =
+        if marks::is_ours(&claim.object) { cluster } else { cluster.or(unpausing_cluster) };
+    let named = MoveMarks {
+        cluster: unpausing_cluster.or(Some(marks::NO_CLUSTER)).map(Into::into),
+        ..MoveMarks::default()
+    };
     let (summary, anchor) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
         Some((key, owner)) if key.kind == capi::CLUSTER => {
-            (format!("add an ownerReference to {key}"), Anchor::to(&owner))
+            (format!("add an ownerReference to {key}"), MoveMarks::to(&owner))
         }
         Some((key, owner)) => {
             let summary = format!("add an ownerReference to {key}");
@@ -198,16 +205,19 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
             {
                 return job(summary, vec![edit]);
             }
-            (summary, Anchor { owner: Some(owner), ..named })
+            (summary, MoveMarks { owner: Some(owner), ..named })
         }
         None if entry.owners().is_empty() => {
             // A pool that `clusterctl move` would leave behind has its own finding.
-            let anchor = Anchor { has_move_label: pool.scope().is_some(), ..Anchor::alone(pool, escort) };
+            let anchor = MoveMarks {
+                has_move_label: pool.scope().is_some(),
+                ..MoveMarks::alone(pool, unpausing_cluster)
+            };
             ("mark it so that `clusterctl move` moves it with its pool".into(), anchor)
         }
         None => (
             "mark it so that `clusterctl move` moves it with its owner".into(),
-            Anchor { keeps_owners: true, ..named },
+            MoveMarks { keeps_owners: true, ..named },
         ),
     };
     job(summary, anchor.edits(ledger, entry.key)?)

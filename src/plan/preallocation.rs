@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use super::release::preallocated;
-use super::{Allocator, Consumer, Ground, Job, Release, Step, grow};
+use super::{Allocator, Consumer, DeletionReason, Job, Release, Step, grow};
 use crate::advice::{Note, Result, refusal, unusable, words};
 use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
 use crate::model::{ClaimRecords, lookup, preallocations};
 use crate::net::AddressSpec;
 use crate::object::marks::Purpose;
 use crate::object::{Edit, Key, Kind, Name};
-use crate::providers::{self, Ipam, KindGroup, Pinning};
+use crate::providers::{self, Ipam, KindGroup, PreallocationSupport};
 
 #[derive(Clone)]
 pub struct PinRequest {
@@ -64,14 +64,14 @@ pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Resul
             jobs.push(job.refused(failure.at_line(request.line)));
         }
     }
-    allocator.check_supply()?;
+    allocator.ensure_enough_free_addresses()?;
     for (pool, pins) in by_pool.into_values().filter(|(_, pins)| !pins.is_empty()) {
         jobs.push(job(allocator, pool, &pins)?);
     }
     Ok(jobs)
 }
 
-fn pinning(pool: &Pool) -> Result<(&'static dyn Ipam, &'static Pinning)> {
+fn pinning(pool: &Pool) -> Result<(&'static dyn Ipam, &'static PreallocationSupport)> {
     let ipam = providers::ipam(&pool.key().kind);
     ipam.and_then(|ipam| Some((ipam, ipam.pinning()?))).ok_or_else(|| {
         refusal!("{} does not support preallocating an address for a BareMetalHost", pool.key())
@@ -157,7 +157,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     if pool.pin_of(name) != Some(address) {
         risks = allocator.risks_of(address, &consumer, Some(pool));
         allocator.check_name_is_free(pool, address, present == Some(address))?;
-        allocator.check_serves(pool, &claim)?;
+        allocator.ensure_pool_can_allocate(pool, &claim)?;
         pool.pin_of(name).map_or(Ok(()), |old| preallocated::check_unneeded(ledger, pool, old, view))?;
     }
     Ok(Pin {
@@ -214,7 +214,9 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         // Each side writes before it reads. So either this run sees another claim for the address, or the
         // other run sees the preallocation.
         let checks = |after| {
-            ipam.record_kinds().iter().map(move |kind| Step::Require(unrivalled(kind, pool, pins, after)))
+            ipam.record_kinds()
+                .iter()
+                .map(move |kind| Step::Require(no_other_claim_check(kind, pool, pins, after)))
         };
         job.steps.extend(checks(false).chain([edit]).chain(checks(true)));
         explain(&mut job, allocator, pinning, pins);
@@ -231,8 +233,11 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         }
         // The preallocation now keeps the address, and the IPAM controller may be stuck until the reservation
         // is gone.
-        let release =
-            Release::proven(&allocator.checker, entry, Ground::Request { without_controller: true });
+        let release = Release::if_proven_unused(
+            &allocator.checker,
+            entry,
+            DeletionReason::Request { without_controller: true },
+        );
         job.steps.push(Step::Release(release.map_err(|kept| {
             refusal!("the reservation of {} cannot be deleted, because {kept}", entry.label())
         })?));
@@ -244,7 +249,7 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     }
     let claims = pins.keys().flat_map(|name| allocator.inventory.claims.named(&key.namespace, name));
     for claim in claims.filter(|it| it.pool == *key && it.answer.is_none() && !pool.object.is_from_file()) {
-        if claim.error.is_some() && ipam.errors_stick() {
+        if claim.error.is_some() && ipam.never_retries_failed_claims() {
             job.steps.extend(grow::retry(claim)?);
         }
         job.follow.push(grow::answered(&claim.object.key));
@@ -252,7 +257,7 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     Ok(job)
 }
 
-fn unrivalled(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, is_written: bool) -> Check {
+fn no_other_claim_check(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, is_written: bool) -> Check {
     let wanted: HashMap<_, _> =
         pins.values().map(|it| (it.address, (it.host.to_owned(), it.own_claims.clone()))).collect();
     let key = pool.key().clone();
@@ -273,7 +278,12 @@ fn unrivalled(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, is_written
     })
 }
 
-fn explain(job: &mut Job, allocator: &Allocator, pinning: &Pinning, pins: &BTreeMap<String, Pin>) {
+fn explain(
+    job: &mut Job,
+    allocator: &Allocator,
+    pinning: &PreallocationSupport,
+    pins: &BTreeMap<String, Pin>,
+) {
     let moving = pins.values().filter_map(|pin| {
         let present = pin.present.filter(|present| *present != pin.address)?;
         Some(format!("{} keeps {present}", pin.host))

@@ -9,11 +9,11 @@ use crate::inventory::{Check, Inventory, Ledger, Nic, Source};
 use crate::model::{ClaimRecords, RecordUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
-use crate::providers::{self, Keeper, capi};
+use crate::providers::{self, FinalizerOwner, capi};
 
 /// Why an address is to be freed.
 #[derive(Clone, Copy)]
-pub enum Ground<'k> {
+pub enum DeletionReason<'k> {
     /// The user asked for it with `release`. The flag says that the IPAM controllers are stopped.
     Request { without_controller: bool },
     /// This Machine, Cluster or claim stops using the address in the same job.
@@ -23,26 +23,27 @@ pub enum Ground<'k> {
 impl Release {
     /// The deletion of a claim and its IPAddresses if nothing uses them, or else the reason why they must
     /// stay.
-    pub fn proven<'a>(
+    pub fn if_proven_unused<'a>(
         checker: &UseChecker<'a>,
         entry: &ClaimRecords<'a>,
-        ground: Ground,
+        ground: DeletionReason,
     ) -> Result<Self, RecordUse> {
-        let leaver = if let Ground::GivenUpBy(key) = ground { Some(key) } else { None };
-        match checker.use_of(entry, leaver) {
+        let departing_user = if let DeletionReason::GivenUpBy(key) = ground { Some(key) } else { None };
+        match checker.use_of(entry, departing_user) {
             RecordUse::Unused(_) => {}
-            RecordUse::Reserved if leaver.is_none() => {}
+            RecordUse::Reserved if departing_user.is_none() => {}
             kept => return Err(kept),
         }
         let inventory = checker.ledger.inventory();
         let (stale, lasting): (Vec<_>, Vec<_>) =
             finalizers_of(inventory, entry).into_iter().partition(|hold| match ground {
-                Ground::Request { without_controller } => {
+                DeletionReason::Request { without_controller } => {
                     hold.is_stale || hold.awaits_controller && without_controller
                 }
                 // The user has not asked to bypass the IPAM controller.
-                Ground::GivenUpBy(_) => {
-                    let is_consumers = matches!(providers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
+                DeletionReason::GivenUpBy(_) => {
+                    let is_consumers =
+                        matches!(providers::keeper(hold.finalizer), Some(FinalizerOwner::Consumer(_)));
                     hold.is_stale && (is_consumers || hold.object.key != *entry.key)
                 }
             });

@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use super::{Ground, Job, Release, Step};
+use super::{DeletionReason, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Holding, Ledger, MachineView, Pool, Source, claim_name};
@@ -65,7 +65,7 @@ impl<'a> ReleasePlanner<'a> {
         for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.checker.is_reserved(&entry) {
                 if self.clock.is_old(entry.created())
-                    && let Some(cluster) = entry.awaited_cluster(fleet.inventory)
+                    && let Some(cluster) = entry.missing_endpoint_cluster(fleet.inventory)
                 {
                     let label = entry.label();
                     doubt.get_or_insert_with(|| {
@@ -81,7 +81,7 @@ impl<'a> ReleasePlanner<'a> {
                 RecordUse::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
-                    if let Some(user) = entry.unseen_user(fleet) {
+                    if let Some(user) = entry.possible_external_user(fleet) {
                         let label = entry.label();
                         doubt.get_or_insert_with(|| {
                             format!(
@@ -92,7 +92,7 @@ impl<'a> ReleasePlanner<'a> {
                         continue;
                     }
                     let job = self.job(&entry, &why);
-                    jobs.push(job.unwrap_or_else(|failure| titled(&entry, &why).refused(failure)));
+                    jobs.push(job.unwrap_or_else(|failure| blank_job(&entry, &why).refused(failure)));
                 }
                 RecordUse::Unproven(why) | RecordUse::Moved(why) => {
                     doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
@@ -325,7 +325,7 @@ impl<'a> ReleasePlanner<'a> {
             (RecordUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
             (RecordUse::Used { by, how }, _) => in_use(label, how, self.ledger.fleet.view(by)),
             (RecordUse::Moved(why), _) => {
-                refusal!("{label} may be in use: {why}").hints(entry.way_out_of_move())
+                refusal!("{label} may be in use: {why}").hints(entry.unmark_as_moved_hint())
             }
             _ => refusal!("{label} may be in use: {kept}").hint(
                 "`release` frees an address only if it can verify that nothing uses the address. That \
@@ -347,10 +347,10 @@ impl<'a> ReleasePlanner<'a> {
 
     fn job(&self, entry: &ClaimRecords<'a>, why: &str) -> Result<Job> {
         let inventory = self.ledger.inventory();
-        let mut job = titled(entry, why);
-        let ground = Ground::Request { without_controller: self.without_controller };
-        let release =
-            Release::proven(&self.checker, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
+        let mut job = blank_job(entry, why);
+        let ground = DeletionReason::Request { without_controller: self.without_controller };
+        let release = Release::if_proven_unused(&self.checker, entry, ground)
+            .map_err(|kept| self.refusal(entry, &kept))?;
         if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
             return Err(refusal!(
                 "{} is managed by an external IPAM system, so the plugin cannot free the address",
@@ -375,7 +375,7 @@ impl<'a> ReleasePlanner<'a> {
             }
         }
         if entry.reason().is_none()
-            && let Some(user) = entry.unseen_user(&self.ledger.fleet)
+            && let Some(user) = entry.possible_external_user(&self.ledger.fleet)
         {
             job.warn(format!("Make sure that nothing needs the address: {user}."));
         }
@@ -392,7 +392,7 @@ impl<'a> ReleasePlanner<'a> {
     }
 }
 
-fn titled(entry: &ClaimRecords, why: &str) -> Job {
+fn blank_job(entry: &ClaimRecords, why: &str) -> Job {
     let name = entry.address().map_or(entry.key.to_string(), |it| format!("address {it}"));
     Job::new(entry.key, name, format!("free the address; {why}"))
 }

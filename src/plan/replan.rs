@@ -8,7 +8,7 @@ use crate::advice::{Failure, Note, Result};
 impl Job {
     /// Refuses unless this job makes the same writes as `shown`, and has no new effects or warnings. Only the
     /// next free address may differ.
-    pub fn check_is_as(&self, shown: &Job) -> Result<()> {
+    pub fn ensure_matches_preview(&self, shown: &Job) -> Result<()> {
         self.refusal.clone().map_or(Ok(()), Err)?;
         if self.steps.is_empty() {
             return Ok(());

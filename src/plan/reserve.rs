@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::ownership::Anchor;
+use super::ownership::MoveMarks;
 use super::stored_reason::stored_reason;
 use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
@@ -72,7 +72,7 @@ impl<'a> ReservePlanner<'a> {
     pub fn range(&mut self, wanted: &Reservation<'a>, range: AddressRange) -> Result<Vec<Job>> {
         let key = wanted.pool.key();
         let named = AddressSet::from_iter([range]);
-        self.allocator.check_serves(wanted.pool, &self.claim_for(wanted))?;
+        self.allocator.ensure_pool_can_allocate(wanted.pool, &self.claim_for(wanted))?;
         let Some(layout) = &wanted.pool.layout else {
             return Err(refusal!(
                 "{key} is managed by an external IPAM system, so the plugin cannot reserve a range"
@@ -95,7 +95,7 @@ impl<'a> ReservePlanner<'a> {
         let mut jobs = Vec::new();
         let mut failures = Vec::new();
         for address in within.ranges().flat_map(AddressRange::addresses) {
-            match self.by_hand(&Reservation { address: Some(address), ..*wanted }) {
+            match self.reserve_one(&Reservation { address: Some(address), ..*wanted }) {
                 Ok(job) => jobs.push(job),
                 Err(failure) => failures.push(failure),
             }
@@ -113,7 +113,7 @@ impl<'a> ReservePlanner<'a> {
         Ok(jobs)
     }
 
-    pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
+    pub fn reserve_one(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
         let pool = wanted.pool;
         let ledger = self.ledger;
         let claim = self.claim_for(wanted);
@@ -134,7 +134,7 @@ impl<'a> ReservePlanner<'a> {
                 .hint("Use a different --reason."));
             }
             Some(entry) if self.allocator.checker.is_going(entry) => {
-                job.steps.extend(self.allocator.give_up(&claim, &claim)?.map(Step::Release));
+                job.steps.extend(self.allocator.plan_deletion(&claim, &claim)?.map(Step::Release));
             }
             Some(entry) => {
                 // Two people who each want the address must not both be told that it is theirs.
@@ -149,7 +149,7 @@ impl<'a> ReservePlanner<'a> {
                 if !job.held.is_empty() || entry.claim_or_record.is_from_file() {
                     // The Cluster that `-c` names becomes the owner, if it is not the owner yet.
                     if let Some(owner) = &consumer.owner {
-                        job.steps.extend(Anchor::to(owner).edits(ledger, entry.key)?);
+                        job.steps.extend(MoveMarks::to(owner).edits(ledger, entry.key)?);
                         job.effect(wanted.lifetime());
                     }
                     return Ok(job);
@@ -157,7 +157,8 @@ impl<'a> ReservePlanner<'a> {
             }
             None => {}
         }
-        let protected = wanted.address.filter(|address| self.is_protective(wanted, &claim, *address));
+        let protected =
+            wanted.address.filter(|address| self.protects_address_in_use(wanted, &claim, *address));
         // With --in-use, the user says that a guest OS has the address and wants to protect it.
         if protected.is_none()
             && !wanted.is_in_use
@@ -167,9 +168,13 @@ impl<'a> ReservePlanner<'a> {
             job.notes.extend(self.allocator.risks_of(address, &consumer, Some(pool)));
         }
         let allocation = match protected {
-            Some(address) => {
-                self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation)?
-            }
+            Some(address) => self.allocator.allocate_address_in_use(
+                pool,
+                claim,
+                address,
+                &consumer,
+                Purpose::Reservation,
+            )?,
             None => self.allocator.allocate(pool, claim, wanted.address, &consumer, Purpose::Reservation)?,
         };
         let mut allocation = allocation.marked(marks::REASON, wanted.reason);
@@ -210,7 +215,7 @@ impl<'a> ReservePlanner<'a> {
 
     /// Whether the reservation keeps the pool from assigning an address that a gateway, an external device or
     /// a guest OS uses.
-    fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
+    fn protects_address_in_use(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
         let is_own = |holding: &Holding<'a>| self.ledger.claim_of(holding) == Some(claim);
         let mut others = self
             .ledger
@@ -221,7 +226,7 @@ impl<'a> ReservePlanner<'a> {
             && others.peek().is_some()
             && others.all(|holding| {
                 holding.source == Source::Gateway
-                    || holding.source.is_outside()
+                    || holding.source.is_outside_clusters()
                     || holding.abroad.is_some() && wanted.is_in_use
                     || matches!(holding.source, Source::Reported | Source::Dhcp) && wanted.is_in_use
             })
@@ -243,15 +248,16 @@ impl<'a> ReservePlanner<'a> {
                 format!("Cluster {}/{}", holding.namespace(), holding.cluster.unwrap_or(&holding.holder.name))
             }
             Source::Bmc => holding.holder.to_string(),
-            source if source.is_outside() => format!("address {address}"),
+            source if source.is_outside_clusters() => format!("address {address}"),
             _ => format!("Machine {}/{}", holding.namespace(), holding.who().1),
         };
         let namespace = one.namespace.as_str();
         let claim = reservation_key(pool, namespace, &address.to_string());
         let subject = if holding.abroad.is_some() { &claim } else { holding.holder };
         let mut job = Job::new(subject, name, format!("allocate {address} in pool {}", pool.object.name()));
-        let is_own =
-            namespace == holding.namespace() && !holding.source.is_outside() && holding.abroad.is_none();
+        let is_own = namespace == holding.namespace()
+            && !holding.source.is_outside_clusters()
+            && holding.abroad.is_none();
         let allocation = match is_own {
             true => self.record_for_user(one),
             // An ownerReference cannot cross namespaces, and a device keeps its address when its object is
@@ -262,8 +268,13 @@ impl<'a> ReservePlanner<'a> {
                      `release`.",
                 );
                 let consumer = Consumer::new(&claim, None, None);
-                let held =
-                    self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation);
+                let held = self.allocator.allocate_address_in_use(
+                    pool,
+                    claim,
+                    address,
+                    &consumer,
+                    Purpose::Reservation,
+                );
                 held.map(|it| it.marked(marks::REASON, stored_reason(holding)))
             }
         };
@@ -294,7 +305,7 @@ impl<'a> ReservePlanner<'a> {
         };
         let claim = claims::numbered(user, &suffix, is_available);
         self.named.insert(claim.clone());
-        self.allocator.allocate_held(pool, claim, address, &consumer, purpose)
+        self.allocator.allocate_address_in_use(pool, claim, address, &consumer, purpose)
     }
 }
 

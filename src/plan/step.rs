@@ -39,13 +39,13 @@ pub enum Step {
 pub struct HandOver {
     /// The temporary claim. It is allocated earlier in the job, unless the target claim has an IPAddress and
     /// lacks only the reference to it.
-    pub holder: Key,
+    pub temporary_claim: Key,
     pub target: Allocation,
     /// The pools that the consumer still refers to, and on which it may therefore create the claim again.
     pub former_pools: Vec<Key>,
 }
 
-/// Deletes a claim and then its IPAddresses. A plan gets a `Release` only from [`Release::proven`].
+/// Deletes a claim and then its IPAddresses. A plan gets a `Release` only from [`Release::if_proven_unused`].
 #[derive(Clone, Default)]
 pub struct Release {
     pub claim: Key,
@@ -69,8 +69,8 @@ pub struct Release {
 }
 
 impl HandOver {
-    pub fn new(holder: Key, target: Allocation) -> Self {
-        Self { holder, target, former_pools: Vec::new() }
+    pub fn new(temporary_claim: Key, target: Allocation) -> Self {
+        Self { temporary_claim, target, former_pools: Vec::new() }
     }
 }
 

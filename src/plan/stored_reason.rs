@@ -30,7 +30,7 @@ pub(super) fn stored_reason(holding: &Holding) -> String {
         (Source::Reported, ..) => format!("reported by {user}"),
         _ => format!("the static address of {user}"),
     };
-    if holding.is_resting {
+    if holding.is_in_reuse_grace_period {
         reason += ", until the pool's reuse grace period ends";
     }
     if let Some(context) = holding.context() {

@@ -32,7 +32,7 @@ pub struct LinkChange<'a> {
     /// The link's name. If the data template has no such link, one is added for the host's NIC of this name.
     pub link: &'a str,
     /// The new IP configuration of each IP family. A family that is not listed stays as it is.
-    pub sources: Vec<(Family, LinkSource<'a>)>,
+    pub sources: Vec<(Family, LinkIpConfiguration<'a>)>,
     /// The name servers, which replace those of the whole data template.
     pub nameservers: &'a [IpAddr],
     /// The routes to add. Each replaces the link's routes to the same destination.
@@ -49,7 +49,7 @@ pub struct ChangedLinks {
 }
 
 #[derive(Clone, Copy)]
-pub enum LinkSource<'a> {
+pub enum LinkIpConfiguration<'a> {
     Pool(&'a Pool),
     Dhcp,
     None,

@@ -28,7 +28,7 @@ pub(super) const fn config_reader(name: &'static str) -> Reader {
 fn template(object: Object, body: Body) -> Decoded {
     let servers = servers::named_by(&object, body);
     let system = system_in(&object.key.kind, &body.field("spec.template.spec")?);
-    Ok(Entry::new(Bootstrap { object, system }).with_holders(servers))
+    Ok(Entry::new(Bootstrap { object, system }).with_external_uses(servers))
 }
 
 fn config(object: Object, body: Body) -> Decoded {

@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::cluster_class::member::Member;
+use super::cluster_class::member::TopologyEntry;
 use super::contract::{MachineStatus, Pointer, Reference, non_empty};
 use super::endpoint::DEFAULT_PORT;
 use super::{Decoded, KindGroup, Provider, Reader, cluster_class, contract, topology};
 use crate::advice::Result;
 use crate::inventory::{
-    self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Inventory, Machine,
+    self, CLUSTER_LABEL, Cluster, Entry, HealthCheck, Installed, Inventory, Machine, MachineGroup,
 };
 use crate::net::{has_variable, parse_address};
 use crate::object::{Body, Edit, Key, Kind, Object, Selector, json, marks};
@@ -30,7 +30,7 @@ pub const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
-pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
+pub const UNPAUSE_PATCH: &str = r#"{"spec":{"paused":false}}"#;
 const AUTOSCALER_MINIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const AUTOSCALER_MAXIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
@@ -190,7 +190,7 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let (surge, surge_percent) = fixed.or_else(|| limit("maxSurge", u32::div_ceil)).unwrap_or((1, None));
     let (unavailable, unavailable_percent) = limit("maxUnavailable", u32::div_euclid).unwrap_or((0, None));
     let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
-    Ok(Entry::new(Group {
+    Ok(Entry::new(MachineGroup {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
         template: references.iter().find_map(|reference| reference.key(object.namespace())),
         bootstrap: bootstrap_template(&object, &document),
@@ -278,7 +278,7 @@ fn keep_live_replicas(inventory: &mut Inventory) {
         limited.extend(group.default_replicas.clone().map(|limits| (group.object.key.clone(), limits)));
     }
     let in_files = inventory.clusters.iter().filter(|cluster| cluster.object.is_from_file());
-    for member in in_files.flat_map(Member::all) {
+    for member in in_files.flat_map(TopologyEntry::all) {
         if let Some(limits) = member.foreseen().groups.iter().find_map(|it| it.default_replicas.clone())
             && let Some(generated) = member.generated(inventory)
         {
@@ -311,7 +311,7 @@ fn installed(object: Object, body: Body) -> Decoded {
 }
 
 /// Whether a Machine belongs to this MachineDeployment or control plane.
-pub fn is_member(machine: &Object, group: &Group) -> bool {
+pub fn is_member(machine: &Object, group: &MachineGroup) -> bool {
     let key = &group.object.key;
     let is_deployed = key.kind == MACHINE_DEPLOYMENT && machine.label(DEPLOYMENT_LABEL) == Some(&key.name);
     let is_controller = group.control_plane.is_some()
@@ -408,7 +408,7 @@ mod tests {
             let topology = format!("{{classRef: {{name: k}}, workers: {{machineDeployments: [{entry}]}}}}");
             let inventory =
                 inventory(&[object(CAPI, "Cluster", "t/c", &format!("spec: {{topology: {topology}}}"))]);
-            let members = Member::all(inventory.clusters.iter().next().unwrap());
+            let members = TopologyEntry::all(inventory.clusters.iter().next().unwrap());
             let foreseen = members[1].foreseen();
             foreseen.groups.iter().next().unwrap().replicas
         };

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::contract::{self, Conditions, Reference, non_empty};
-use super::{Decoded, KindGroup, Order, Provider, Reader, capi};
+use super::{AllocationOrder, Decoded, KindGroup, Provider, Reader, capi};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Flaws, Record};
 use crate::net::parse_address;
 use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
@@ -138,7 +138,7 @@ pub fn pool_kind_of_claim(document: &Value) -> Option<&str> {
 }
 
 /// An IPAddressClaim that leaves the choice of address to the IPAM controller.
-pub fn claim_draft(order: &Order) -> Draft {
+pub fn claim_draft(order: &AllocationOrder) -> Draft {
     let spec = json!({"poolRef": pool_reference(order.pool.key())});
     order.draft(order.claim.clone(), &api_version(order.coverage), spec)
 }
@@ -149,7 +149,12 @@ pub(super) fn record_spec(Assignment { host, gateway, .. }: &Assignment) -> Valu
     spec
 }
 
-pub(super) fn address_draft(order: &Order, name: &str, claim: &str, assignment: &Assignment) -> Draft {
+pub(super) fn address_draft(
+    order: &AllocationOrder,
+    name: &str,
+    claim: &str,
+    assignment: &Assignment,
+) -> Draft {
     let mut spec = record_spec(assignment);
     spec["claimRef"] = json!({"name": claim});
     spec["poolRef"] = pool_reference(order.pool.key());

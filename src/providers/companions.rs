@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::copies::Previous;
+use super::copies::OldEndpoint;
 use super::endpoint::EndpointSpec;
 use super::external_uses::CONFIG_MAP;
 use super::{PROVIDERS, capi};
@@ -15,7 +15,7 @@ use crate::object::{Edit, Key, Kind, Object, Selector, fields, json};
 const ADD_ONS: &str = "addons.cluster.x-k8s.io";
 
 /// Writes the endpoint in a ConfigMap of a provider's add-ons. The kind of infrastructure may not be known yet.
-pub type AddOnEdit = fn(&mut Value, infra: Option<&Kind>, &EndpointSpec, &Previous);
+pub type AddOnEdit = fn(&mut Value, infra: Option<&Kind>, &EndpointSpec, &OldEndpoint);
 
 /// Whether the provider of this infrastructure keeps the endpoint in an add-on.
 pub(super) fn has_add_on(infra: &Kind) -> bool {
@@ -24,7 +24,7 @@ pub(super) fn has_add_on(infra: &Kind) -> bool {
 
 /// The edits that write the endpoint to these objects. Live templates are not edited, because they may be
 /// immutable, or shared with clusters that were not read.
-pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &Previous) -> Result<Vec<Edit>> {
+pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &OldEndpoint) -> Result<Vec<Edit>> {
     let own = own_parts(parts)?;
     let mut edits = Vec::new();
     for object in &parts.others {

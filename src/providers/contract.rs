@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Decoded, capi};
-use crate::inventory::{Complaint, Endpoint, Entry, Flaws, Gateway, Host, InfraCluster, InfraMachine};
+use crate::inventory::{Endpoint, Entry, Flaws, Gateway, Host, InfraCluster, InfraMachine, NotReadyReason};
 use crate::net::{is_local_only, parse_address};
 use crate::object::{Body, Key, Kind, Object, json};
 
@@ -209,14 +209,14 @@ const NORMALLY_FALSE: [&str; 5] = ["Paused", "Deleting", "Updating", "Remediatin
 const MIRRORED: [&str; 3] = ["InfrastructureReady", "BootstrapConfigReady", "BootstrapReady"];
 
 /// The most informative problem in a status. Provisioned machines, which are most of a fleet, are not parsed.
-pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
+pub fn complaint(body: Body, is_provisioned: bool) -> Option<NotReadyReason> {
     let status: Conditions = if is_provisioned { None } else { body.status().ok() }?;
     let mut nested =
         [Some(&status), status.deprecated.as_ref().and_then(|it| it.v1beta1.as_deref())].into_iter();
     if let Some(failed) = nested.find_map(|status| status.filter(|it| !it.failure_message.is_empty())) {
         let reason = failed.failure_reason.clone();
         let message = failed.failure_message.clone();
-        return Some(Complaint { reason, message });
+        return Some(NotReadyReason { reason, message });
     }
     let unmet = status.all().into_iter().filter(|it| {
         let says_something = !it.reason.is_empty() || !it.message.is_empty();
@@ -227,7 +227,7 @@ pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
         let is_mirrored = MIRRORED.contains(&it.r#type.as_str());
         (is_mirrored, !it.message.is_empty(), is_grave, it.status == "False", it.r#type != "Ready")
     })?;
-    Some(Complaint { reason: best.reason.clone(), message: best.message.clone() })
+    Some(NotReadyReason { reason: best.reason.clone(), message: best.message.clone() })
 }
 
 /// Reads an optional gateway, noting one that is not an address.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::contract::ApiEndpoint;
 use crate::advice::{Note, Result};
-use crate::inventory::{ClusterParts, Definition, Endpoint, Host, Inventory};
+use crate::inventory::{ClusterParts, CrdFields, Endpoint, Host, Inventory};
 use crate::object::{Key, json, marks};
 
 pub use super::vip::may_serve_anything;
@@ -60,7 +60,7 @@ pub enum ServedBy {
     /// The provider, which forwards to the same port.
     Provider,
     /// The provider, with a load balancer that the nodes behind it cannot connect to.
-    ProviderForOthers,
+    ProviderWithoutHairpin,
 }
 
 impl ServedBy {
@@ -69,7 +69,7 @@ impl ServedBy {
     }
 
     pub fn is_provider(self) -> bool {
-        matches!(self, Self::Provider | Self::ProviderForOthers)
+        matches!(self, Self::Provider | Self::ProviderWithoutHairpin)
     }
 }
 
@@ -244,7 +244,7 @@ pub fn write(document: &mut Value, wanted: &EndpointSpec) {
 }
 
 /// Whether a CRD declares the endpoint field in this API version.
-pub fn is_declared(definition: &Definition, api_version: &str) -> bool {
+pub fn is_declared(definition: &CrdFields, api_version: &str) -> bool {
     let version = api_version.rsplit('/').next().unwrap_or_default();
     definition.fields.contains(&(version.into(), FIELD.into()))
 }
@@ -254,7 +254,7 @@ pub fn is_unfilled(cluster_or_infra: &crate::object::Object) -> bool {
 }
 
 /// Whether there is an endpoint, or a placeholder for one, that other objects could repeat.
-pub fn may_have_copies(parts: &ClusterParts) -> Result<bool> {
+pub fn may_appear_in_other_objects(parts: &ClusterParts) -> Result<bool> {
     for object in [&parts.infra, &parts.plane].into_iter().flatten().chain([&parts.cluster]) {
         let document = object.document()?;
         let plane = super::read_control_plane(&object.key, &document);

@@ -7,13 +7,14 @@ pub fn manager(object: &Object) -> Option<String> {
     let is_off = |annotation, values: &[&str]| {
         object.annotation(annotation).is_some_and(|it| values.contains(&it.to_lowercase().as_str()))
     };
-    let is_let_be = is_off("kustomize.toolkit.fluxcd.io/reconcile", &["disabled"])
+    let is_ignored_by_flux = is_off("kustomize.toolkit.fluxcd.io/reconcile", &["disabled"])
         || is_off("kustomize.toolkit.fluxcd.io/ssa", &["ignore", "ifnotpresent"]);
     let tracked = object.annotation("argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
     let instance = object.label("app.kubernetes.io/instance");
     let is_helms = object.label(marks::MANAGED_BY) == Some("Helm");
     let release = object.annotation("meta.helm.sh/release-name");
-    let kustomization = if is_let_be { None } else { object.label("kustomize.toolkit.fluxcd.io/name") };
+    let kustomization =
+        if is_ignored_by_flux { None } else { object.label("kustomize.toolkit.fluxcd.io/name") };
     let release = if is_helms { release.or(instance) } else { release };
     let sources = [
         ("Flux (Kustomization", kustomization),

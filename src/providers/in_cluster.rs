@@ -5,10 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ipam::cannot_grow;
-use super::manifests::Shape;
-use super::{Decoded, Ipam, Keeper, KindGroup, NewPool, Order, Provider, Reader, capi, claims, contract};
+use super::manifests::KnownFields;
+use super::{
+    AllocationOrder, Decoded, FinalizerOwner, Ipam, KindGroup, NewPool, Provider, Reader, capi, claims,
+    contract,
+};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Assignment, Flaws, Inventory, Layout, Pool, Segment};
+use crate::inventory::{Assignment, Flaws, Inventory, Layout, Pool, PoolRange};
 use crate::net::{AddressRange, AddressSet, Family, has_variable};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
@@ -21,8 +24,8 @@ pub(super) static PROVIDER: Provider = Provider {
     ipam: Some(&InCluster),
     // Providers that are built on this one's library, such as Infoblox, use the same names.
     finalizers: &[
-        ("ipam.cluster.x-k8s.io/ReleaseAddress", Keeper::Ipam("in-cluster")),
-        ("ipam.cluster.x-k8s.io/ProtectAddress", Keeper::Ipam("in-cluster")),
+        ("ipam.cluster.x-k8s.io/ReleaseAddress", FinalizerOwner::Ipam("in-cluster")),
+        ("ipam.cluster.x-k8s.io/ProtectAddress", FinalizerOwner::Ipam("in-cluster")),
     ],
     ..Provider::reading(&READERS)
 };
@@ -30,7 +33,7 @@ static READERS: [Reader; 2] = [
     Reader::new(POOL, KindGroup::Pools, pool).shapes(SHAPES),
     Reader::new(GLOBAL_POOL, KindGroup::Pools, pool).shapes(SHAPES).cluster_scoped(),
 ];
-const SHAPES: &[Shape] = &[(
+const SHAPES: &[KnownFields] = &[(
     "",
     "addresses excludedAddresses prefix gateway allocateReservedIPAddresses addressReuseGracePeriodSeconds subnet start end",
 )];
@@ -115,7 +118,7 @@ fn layout(mut spec: Spec, flaws: &mut Flaws) -> Layout {
         }
     }
     let prefix = subnet.prefix_len();
-    let segment = |range| Segment { range, prefix, gateway: gateway.clone(), nameservers: Vec::new() };
+    let segment = |range| PoolRange { range, prefix, gateway: gateway.clone(), nameservers: Vec::new() };
     let mut layout = Layout::new(listed.ranges().map(segment).collect(), allocatable);
     // The pool allows its network and broadcast addresses, as on a routed subnet. The plugin never picks them
     // itself.
@@ -138,11 +141,11 @@ impl Ipam for InCluster {
 
     /// The IPAddress is created before the claim, so that the IPAM controller adopts it and cannot choose
     /// another.
-    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
+    fn request(&self, order: &AllocationOrder, assignment: &Assignment) -> Vec<Draft> {
         vec![self.record(order, assignment), claims::claim_draft(order)]
     }
 
-    fn record(&self, order: &Order, assignment: &Assignment) -> Draft {
+    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
         claims::address_draft(order, &order.claim.name, &order.claim.name, assignment)
     }
 
@@ -166,7 +169,7 @@ impl Ipam for InCluster {
 
     fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
         let segment = pool.layout.as_ref().and_then(|layout| layout.segments.first());
-        let subnet = segment.and_then(Segment::subnet);
+        let subnet = segment.and_then(PoolRange::subnet);
         let (object, list) = ranges_of(inventory, pool)?;
         let mut addresses = json::items(&object.document()?, &list).to_vec();
         for range in added.ranges() {
@@ -188,7 +191,7 @@ fn ranges_of<'a>(inventory: &'a Inventory, pool: &'a Pool) -> Result<(&'a Object
     let Some(generator) = &pool.generator else { return Ok((&pool.object, "/spec/addresses".into())) };
     let key = &generator.key;
     let own = pool.key();
-    let Some((infra, definer)) = inventory.infra_clusters.get(key).zip(pool.definer()) else {
+    let Some((infra, definition)) = inventory.infra_clusters.get(key).zip(pool.definition()) else {
         return Err(refusal!(
             "the range must be added to {key}, which generates {own} and reverts edits of the pool, but \
              its ranges could not be read"
@@ -205,5 +208,5 @@ fn ranges_of<'a>(inventory: &'a Inventory, pool: &'a Pool) -> Result<(&'a Object
              ClusterClass reads the ranges.",
         ));
     }
-    Ok((&infra.object, definer.ranges.clone()))
+    Ok((&infra.object, definition.ranges.clone()))
 }

@@ -26,7 +26,7 @@ pub trait Ipam: Sync {
     }
 
     /// The objects that ask the controller for exactly this address, in the order of their creation.
-    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft>;
+    fn request(&self, order: &AllocationOrder, assignment: &Assignment) -> Vec<Draft>;
 
     /// Makes an existing claim request exactly this address.
     fn amend(&self, _claim: &mut Value, _pool: &Pool, _assignment: &Assignment) {}
@@ -41,15 +41,15 @@ pub trait Ipam: Sync {
     }
 
     /// The IPAddress that the IPAM controller would create.
-    fn record(&self, order: &Order, assignment: &Assignment) -> Draft;
+    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft;
 
     /// The matching IPAddress in the provider's other API group, for a controller that would not see the
     /// first.
-    fn twin(&self, _order: &Order, _assignment: &Assignment) -> Option<Draft> {
+    fn twin(&self, _order: &AllocationOrder, _assignment: &Assignment) -> Option<Draft> {
         None
     }
 
-    fn needs_twin(&self, _inventory: &Inventory, _pool: &Pool, _claim: &Kind) -> bool {
+    fn needs_matching_address(&self, _inventory: &Inventory, _pool: &Pool, _claim: &Kind) -> bool {
         false
     }
 
@@ -57,7 +57,7 @@ pub trait Ipam: Sync {
     fn answer(&self, claim: &mut Value, record: &Key);
 
     /// Whether the IPAM controller never retries a claim that has an error.
-    fn errors_stick(&self) -> bool {
+    fn never_retries_failed_claims(&self) -> bool {
         false
     }
 
@@ -67,17 +67,17 @@ pub trait Ipam: Sync {
     }
 
     /// The installed version of the provider, if it is too old to serve this kind of claim.
-    fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<Outdated> {
+    fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<OutdatedProvider> {
         None
     }
 
     /// Whether the provider's webhook must admit the IPAddress for this kind of claim.
-    fn admits_records(&self, _claim: &Kind) -> bool {
+    fn has_address_webhook(&self, _claim: &Kind) -> bool {
         false
     }
 
     /// How a pool preallocates an address for a BareMetalHost. Absent if the provider has no preallocations.
-    fn pinning(&self) -> Option<&'static Pinning> {
+    fn pinning(&self) -> Option<&'static PreallocationSupport> {
         None
     }
 
@@ -131,7 +131,7 @@ impl NewPool {
     }
 }
 
-pub struct Pinning {
+pub struct PreallocationSupport {
     /// The kind of claim that a host gets.
     pub claim: Kind,
     /// The setting that is required for claims to be named after BareMetalHosts.
@@ -147,11 +147,11 @@ pub enum Controller {
     /// No controller has ever reconciled the pool.
     NeverSeen,
     /// The installed version ignores this kind of claim.
-    TooOld(Outdated),
+    TooOld(OutdatedProvider),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outdated {
+pub struct OutdatedProvider {
     /// The provider's name and installed version.
     pub installed: String,
     pub needed: &'static str,
@@ -159,7 +159,7 @@ pub struct Outdated {
 }
 
 /// The controller that removes a finalizer from a claim or an IPAddress.
-pub enum Keeper {
+pub enum FinalizerOwner {
     /// The IPAM provider that clusterctl knows by this name, once it has freed the address.
     Ipam(&'static str),
     /// The controller of this kind, once its object no longer needs the claim.
@@ -184,7 +184,7 @@ impl Controller {
 
 /// What the claim and the IPAddress of one allocation have in common.
 #[derive(Clone)]
-pub struct Order<'a> {
+pub struct AllocationOrder<'a> {
     pub coverage: &'a Coverage,
     pub pool: &'a Pool,
     pub claim: &'a Key,
@@ -193,7 +193,7 @@ pub struct Order<'a> {
     pub annotations: BTreeMap<String, String>,
 }
 
-impl Order<'_> {
+impl AllocationOrder<'_> {
     pub(super) fn draft(&self, key: Key, api_version: &str, spec: Value) -> Draft {
         let mut draft = Draft::new(key, api_version, spec);
         for (field, entries) in [("labels", &self.labels), ("annotations", &self.annotations)] {

@@ -60,7 +60,7 @@ impl KindGroup {
 
     /// The kinds whose specs are searched for the addresses of servers. Machines and VMs only repeat those
     /// addresses.
-    pub(super) const NAMING_SERVERS: &[KindGroup] = &[
+    pub(super) const SEARCHED_FOR_SERVERS: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,
         Self::OtherClusters,
@@ -83,7 +83,7 @@ impl KindGroup {
     ];
 
     /// The kinds that are needed to find a bare-metal Machine's addresses.
-    pub const SERVERS: &[KindGroup] = &[
+    pub const BARE_METAL: &[KindGroup] = &[
         Self::InfraMachines,
         Self::Links,
         Self::DataTemplates,
@@ -94,7 +94,8 @@ impl KindGroup {
     ];
 
     /// The kinds that show the addresses of load balancers and hardware.
-    pub const OUTSIDERS: &[KindGroup] = &[Self::Holders, Self::Settings, Self::BootstrapTemplates];
+    pub const EXTERNAL_ADDRESS_USERS: &[KindGroup] =
+        &[Self::Holders, Self::Settings, Self::BootstrapTemplates];
 
     /// The objects that make up one machine.
     pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Decoded, KindGroup, Provider, Reader, contract};
 use crate::inventory::switching::Tenant;
-use crate::inventory::{Definition, Entry, ServicePort};
+use crate::inventory::{CrdFields, Entry, ServicePort};
 use crate::object::{Body, Key, Kind, Object, json};
 
 pub const NAMESPACE: Kind = Kind::known("", "Namespace");
@@ -33,7 +33,7 @@ fn definition(object: Object, body: Body) -> Decoded {
             fields.extend(names.map(|name| (version.to_owned(), format!("{part}.{name}"))));
         }
     }
-    Ok(Entry::new(Definition { object, fields }))
+    Ok(Entry::new(CrdFields { object, fields }))
 }
 
 pub fn service_ports(service: &Value) -> Vec<ServicePort> {

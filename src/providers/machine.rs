@@ -15,7 +15,7 @@ pub trait MachineProvider: Sync {
     /// Whether this kind of machine or template has NICs that may be edited.
     fn edits(&self, kind: &Kind) -> bool;
 
-    fn habits(&self) -> &'static Habits;
+    fn behaviour(&self) -> &'static ControllerBehaviour;
 
     /// Refuses settings that the provider would reject.
     fn check(&self, before: &Nic, after: &Nic) -> Result<()>;
@@ -27,10 +27,10 @@ pub trait MachineProvider: Sync {
     fn template_nics(&self, template: &Value) -> Option<&'static str>;
 
     /// Whether a field of a NIC is part of its IP configuration.
-    fn is_source_field(&self, field: &str) -> bool;
+    fn is_ip_configuration_field(&self, field: &str) -> bool;
 
     /// Adjusts a NIC that has just been given these pools, so that the provider accepts it.
-    fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]);
+    fn adapt_nic_to_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]);
 
     /// Adds to a changed NIC what the provider needs for the change to work.
     fn complete(&self, before: &Nic, nic: &mut Nic);
@@ -48,7 +48,7 @@ pub trait MachineProvider: Sync {
 }
 
 /// How an infrastructure provider's controller treats NICs and claims.
-pub struct Habits {
+pub struct ControllerBehaviour {
     /// NICs can only use pools: there is no DHCP, static address, gateway or search domain, and each pool
     /// adds a route.
     pub takes_only_pools: bool,
@@ -78,7 +78,7 @@ pub struct NicChange {
     pub after: Nic,
 }
 
-impl Habits {
+impl ControllerBehaviour {
     /// The key that the VM object of a Machine has, or will have.
     pub fn vm_of(&self, machine: &Key) -> Option<Key> {
         Some(machine.sibling(self.vm.clone()?, &machine.name))

@@ -11,7 +11,7 @@ use crate::object::{Body, Object, Origin, fields, json};
 const PATCHED: &str = "${patched}";
 
 /// The maps at a path below a spec, in which `*` is every item of a list, and the fields that any release gives them.
-pub type Shape = (&'static str, &'static str);
+pub type KnownFields = (&'static str, &'static str);
 
 /// Parses a manifest, leaving out any metadata that is a variable where a list or a map is expected.
 pub fn parse(text: &str, origin: Origin) -> serde_json::Result<(Object, Body<'_>)> {
@@ -38,11 +38,12 @@ pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str])
     let texts = fields::texts_below(&document, &["/spec"]).into_iter().filter(|it| has_variable(&it.text));
     object.variables = texts.map(|field| (field.pointer, field.text.into_owned())).collect();
     let hidden = hidden::in_manifest(reader, &object, &document);
-    Ok(decode_without_misfits(reader, &object, document)?.and(|inventory| hidden.add_to(inventory)))
+    Ok(decode_without_mistyped_variables(reader, &object, document)?
+        .and(|inventory| hidden.add_to(inventory)))
 }
 
 /// Takes out the variables that the reader fails on, until it succeeds.
-fn decode_without_misfits(reader: &Reader, object: &Object, mut document: Value) -> Decoded {
+fn decode_without_mistyped_variables(reader: &Reader, object: &Object, mut document: Value) -> Decoded {
     let mut left = object.variables.clone();
     loop {
         let error = match reader.read(object.clone(), Body::of(&document.to_string())?) {

@@ -39,18 +39,20 @@ pub mod versions;
 mod vip;
 mod vsphere;
 
-pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
+pub use bare_metal::{BareMetalProvider, LinkChange, LinkIpConfiguration};
 pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, refusal as hosted_refusal};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
 pub use external_uses::kube_vip_settings;
-pub use ipam::{Controller, Ipam, Keeper, NewPool, Order, Outdated, Pinning};
+pub use ipam::{
+    AllocationOrder, Controller, FinalizerOwner, Ipam, NewPool, OutdatedProvider, PreallocationSupport,
+};
 pub use kind_group::KindGroup;
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
-pub use machine::{ClaimMarks, Habits, MachineProvider, NicChange};
+pub use machine::{ClaimMarks, ControllerBehaviour, MachineProvider, NicChange};
 pub use other_clusters::check_keeps_endpoint;
 
 use self::endpoint::EndpointProvider;
-use self::manifests::Shape;
+use self::manifests::KnownFields;
 use self::switching::SwitchApi;
 use crate::advice::{Failure, Result, unusable};
 use crate::inventory::switching::ApiName;
@@ -97,7 +99,7 @@ pub struct Provider {
     pub endpoints: &'static [(Kind, &'static dyn EndpointProvider)],
     pub edit_add_on: Option<companions::AddOnEdit>,
     /// The finalizers that the provider puts on claims and IPAddresses.
-    pub finalizers: &'static [(&'static str, Keeper)],
+    pub finalizers: &'static [(&'static str, FinalizerOwner)],
     /// The object whose controller would give a claim of this pool this name, and so take it over.
     pub namesake: fn(claim: &Key, pool: &Key) -> Option<Key>,
     /// Explains why the API server rejected a write of one of the provider's objects.
@@ -137,7 +139,7 @@ pub struct Reader {
     pub is_namespaced: bool,
     pub short_name: Option<&'static str>,
     /// The known fields of the maps in which a misspelt field would lose an address or a setting.
-    shapes: &'static [Shape],
+    shapes: &'static [KnownFields],
     /// The version in which another provider has a kind of the same name.
     namesake: Option<&'static str>,
     decode: fn(Object, Body) -> Decoded,
@@ -148,7 +150,7 @@ impl Reader {
         Self { kind, kind_group, is_namespaced: true, short_name: None, shapes: &[], namesake: None, decode }
     }
 
-    pub const fn shapes(mut self, shapes: &'static [Shape]) -> Self {
+    pub const fn shapes(mut self, shapes: &'static [KnownFields]) -> Self {
         self.shapes = shapes;
         self
     }
@@ -163,7 +165,7 @@ impl Reader {
     }
 
     pub fn read(&self, object: Object, body: Body) -> Decoded {
-        let names_servers = KindGroup::NAMING_SERVERS.contains(&self.kind_group);
+        let names_servers = KindGroup::SEARCHED_FOR_SERVERS.contains(&self.kind_group);
         let servers =
             if names_servers { external_uses::servers::named_by(&object, body) } else { Vec::new() };
         let entry = if versions::is_known(&self.kind, &object.api_version) {
@@ -175,7 +177,7 @@ impl Reader {
         } else {
             Entry::nothing()
         };
-        Ok(entry.with_holders(servers))
+        Ok(entry.with_external_uses(servers))
     }
 
     pub const fn cluster_scoped(mut self) -> Self {
@@ -270,12 +272,12 @@ pub fn machines(machine_or_template: &Kind) -> Option<&'static dyn MachineProvid
     provider_of(machine_or_template)?.machines.filter(|machines| machines.edits(machine_or_template))
 }
 
-pub fn habits(machine_or_template: &Kind) -> Option<&'static Habits> {
-    Some(machines(machine_or_template)?.habits())
+pub fn behaviour(machine_or_template: &Kind) -> Option<&'static ControllerBehaviour> {
+    Some(machines(machine_or_template)?.behaviour())
 }
 
 pub fn takes_only_pools(machine_or_template: &Kind) -> bool {
-    habits(machine_or_template).is_some_and(|habits| habits.takes_only_pools)
+    behaviour(machine_or_template).is_some_and(|behaviour| behaviour.takes_only_pools)
 }
 
 /// Adds what the providers' controllers would generate. Call it once, after everything has been read.
@@ -300,10 +302,10 @@ pub fn switch_apis() -> impl Iterator<Item = &'static dyn SwitchApi> {
 }
 
 pub fn switch_api(name: ApiName) -> Option<&'static dyn SwitchApi> {
-    switch_apis().find(|api| api.terms().name == name)
+    switch_apis().find(|api| api.capabilities().name == name)
 }
 
-pub fn keeper(finalizer: &str) -> Option<&'static Keeper> {
+pub fn keeper(finalizer: &str) -> Option<&'static FinalizerOwner> {
     let mut all = PROVIDERS.iter().flat_map(|provider| provider.finalizers);
     all.find(|(name, _)| *name == finalizer).map(|(_, keeper)| keeper)
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::contract::INFRASTRUCTURE;
-use super::copies::Previous;
+use super::copies::OldEndpoint;
 use super::endpoint::{EndpointSpec, OnPremises};
 use super::vip::spliced;
 use super::{KindGroup, Provider, Reader, other_clusters};
@@ -24,7 +24,7 @@ static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::OtherClusters, ot
 
 /// Adds the VIP to `ignoredNodeIPs`. Otherwise the cloud controller treats it as the announcing node's own
 /// address.
-fn ignore_vip(config_map: &mut Value, infra: Option<&Kind>, to: &EndpointSpec, previous: &Previous) {
+fn ignore_vip(config_map: &mut Value, infra: Option<&Kind>, to: &EndpointSpec, previous: &OldEndpoint) {
     if infra.is_some_and(|it| *it != CLUSTER) {
         return;
     }

@@ -2,7 +2,7 @@
 //! them is free, and only their controller chooses.
 
 use super::{Decoded, KindGroup, Provider, Reader, claims};
-use crate::inventory::{ExternalRole, Holder, Pool, Source};
+use crate::inventory::{ExternalRole, ExternalUse, Pool, Source};
 use crate::net::{AddressRange, AddressSet, has_variable};
 use crate::object::{Body, Kind, Object};
 
@@ -21,8 +21,8 @@ fn pool(object: Object, body: Body) -> Decoded {
     let delegable = ranges("spec.prefixes")?.without(&ranges("spec.excludedPrefixes")?);
     let holders = delegable
         .ranges()
-        .map(|range| Holder::new(&object, range, Source::Range, Some(ExternalRole::Named("prefixes"))))
+        .map(|range| ExternalUse::new(&object, range, Source::Range, Some(ExternalRole::Named("prefixes"))))
         .collect();
     let pool = Pool { is_unfilled: object.is_unfilled_at("/spec"), delegates: true, ..Pool::new(object) };
-    Ok(pool.into_entry().with_holders(holders))
+    Ok(pool.into_entry().with_external_uses(holders))
 }

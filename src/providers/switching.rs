@@ -12,8 +12,8 @@ use super::contract::INFRASTRUCTURE;
 use super::{KindGroup, NAMESPACE};
 use crate::advice::{Failure, Note, Result, refusal, words};
 use crate::inventory::switching::{
-    ApiName, BareMetalHost, Fabric, PortConfig, PortState, PortView, Setting, SwitchPort, Typed, UpDown,
-    VLANS_ANNOTATION, Wiring,
+    ApiName, BareMetalHost, Cabling, Fabric, PortConfig, PortSetting, PortState, PortView, SwitchPort, Typed,
+    UpDown, VLANS_ANNOTATION,
 };
 use crate::inventory::{Check, Inventory, Progress};
 use crate::net::vlan::{Mapping, VlanSet};
@@ -23,7 +23,7 @@ pub use self::traffic::Transition;
 pub use super::bmo::edit as host;
 
 pub(super) const GROUP: &str = "metal3.io";
-const GIVE_WIRING: &str = "Say where the NIC is cabled with --switch and --port.";
+const GIVE_CABLING: &str = "Say where the NIC is cabled with --switch and --port.";
 pub(super) const GIVE_NAMESPACED_SWITCH: &str =
     "Say where the NIC is cabled with --switch [NAMESPACE/]NAME and --port.";
 pub const CHECK_CABLING: &str = "Check the cables. Then correct the wrong entry with --switch and --port, or inspect the \
@@ -31,12 +31,12 @@ pub const CHECK_CABLING: &str = "Check the cables. Then correct the wrong entry 
 pub const DATA_TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataTemplate");
 
 pub trait SwitchApi: Sync {
-    fn terms(&self) -> &'static Terms;
+    fn capabilities(&self) -> &'static SwitchCapabilities;
 
     /// Whether the cluster serves the API. Files do not show what their cluster serves, so they count as
     /// having every API.
     fn is_served(&self, inventory: &Inventory) -> bool {
-        !inventory.coverage.lacks_api(&self.terms().kind)
+        !inventory.coverage.lacks_api(&self.capabilities().kind)
     }
 
     /// Whether the API could set this port, which no API manages yet.
@@ -62,7 +62,7 @@ pub trait SwitchApi: Sync {
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes>;
 
     /// Gives the refusals of [`SwitchApi::set`], for a caller that has not loaded the objects for editing.
-    fn vet(&self, _: &Fabric, _: &PortChange) -> Result<()> {
+    fn check_without_editing(&self, _: &Fabric, _: &PortChange) -> Result<()> {
         Ok(())
     }
 
@@ -71,14 +71,14 @@ pub trait SwitchApi: Sync {
 }
 
 /// The name and capabilities of an API.
-pub struct Terms {
+pub struct SwitchCapabilities {
     pub name: ApiName,
     pub controller: &'static str,
     /// The kind that stores a port's setting.
     pub kind: Kind,
     /// Builds the spec of an attachment, which ports share. Absent if the setting is stored on the port
     /// itself.
-    pub attachment_spec: Option<fn(&Setting) -> Value>,
+    pub attachment_spec: Option<fn(&PortSetting) -> Value>,
     /// Whether the API changes a port immediately, rather than when the host is next provisioned.
     pub is_immediate: bool,
     /// Whether every change drops the link.
@@ -96,21 +96,21 @@ pub struct Terms {
     pub requirement: &'static str,
 }
 
-impl Terms {
+impl SwitchCapabilities {
     pub fn has_attachments(&self) -> bool {
         self.attachment_spec.is_some()
     }
 
     /// A new attachment with this setting, under an API that has attachments.
-    pub fn draft(&self, inventory: &Inventory, key: &Key, setting: &Setting) -> Option<Draft> {
+    pub fn draft(&self, inventory: &Inventory, key: &Key, setting: &PortSetting) -> Option<Draft> {
         Some(draft(inventory, key.clone(), self.attachment_spec?(setting)))
     }
 }
 
 /// The requested state of a port. The default value detaches the port.
 #[derive(Clone, Default)]
-pub struct Goal {
-    pub setting: Option<Setting>,
+pub struct PortGoal {
+    pub setting: Option<PortSetting>,
     /// The attachment that has the setting, under an API that has attachments.
     pub attachment: Option<Key>,
     /// Whether the VLANs in `setting` are only the port's current ones, and likewise the MTU for
@@ -122,10 +122,11 @@ pub struct Goal {
 }
 
 /// Completes "eno2 …".
-impl fmt::Display for Goal {
+impl fmt::Display for PortGoal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Some(setting) = &self.setting else { return f.write_str("cleared") };
-        let vlans = (!self.keeps_vlans).then(|| format!("on {}", Setting { mtu: None, ..setting.clone() }));
+        let vlans =
+            (!self.keeps_vlans).then(|| format!("on {}", PortSetting { mtu: None, ..setting.clone() }));
         let mtu = match setting.mtu {
             _ if self.keeps_mtu => None,
             Some(mtu) if self.keeps_vlans => Some(format!("at MTU {mtu}")),
@@ -145,8 +146,8 @@ pub struct PortChange<'a> {
     /// Cabling that the user has just entered, if it differs from the stored cabling.
     pub typed: Option<Typed>,
     pub api: &'static dyn SwitchApi,
-    pub before: Option<&'a Setting>,
-    pub goal: Goal,
+    pub before: Option<&'a PortSetting>,
+    pub goal: PortGoal,
     is_due: bool,
 }
 
@@ -168,7 +169,7 @@ pub struct Changes {
 impl dyn SwitchApi {
     /// Whether the port may have an object of its own, which could not be found.
     pub fn may_manage(&self, inventory: &Inventory, port: &PortView) -> bool {
-        !self.terms().has_attachments() && port.api().is_none() && self.fits(inventory, port)
+        !self.capabilities().has_attachments() && port.api().is_none() && self.fits(inventory, port)
     }
 
     /// The ports of [`SwitchApi::bond`], each with the NIC that is cabled to it. All NICs must belong to
@@ -197,18 +198,18 @@ pub(super) fn draft(inventory: &Inventory, key: Key, spec: Value) -> Draft {
 }
 
 impl<'a> PortChange<'a> {
-    pub fn new(fabric: &Fabric<'a>, api: &'static dyn SwitchApi, port: PortView<'a>, goal: Goal) -> Self {
-        let before = fabric.setting_under(&port, api.terms().name);
+    pub fn new(fabric: &Fabric<'a>, api: &'static dyn SwitchApi, port: PortView<'a>, goal: PortGoal) -> Self {
+        let before = fabric.setting_under(&port, api.capabilities().name);
         let change = Self { port, typed: None, api, before, goal, is_due: false };
         Self { is_due: api.is_due(fabric, &change), ..change }
     }
 
     /// The port's new setting. Absent if the port is being detached.
-    pub fn setting(&self) -> Option<&Setting> {
+    pub fn setting(&self) -> Option<&PortSetting> {
         self.goal.setting.as_ref()
     }
 
-    pub fn attachment(&self) -> Option<(&Key, &Setting)> {
+    pub fn attachment(&self) -> Option<(&Key, &PortSetting)> {
         self.goal.attachment.as_ref().zip(self.setting())
     }
 
@@ -222,30 +223,30 @@ impl<'a> PortChange<'a> {
 
     /// Whether the switch changes only when the host is next provisioned, although it is in use now.
     pub fn is_staged(&self) -> bool {
-        !self.api.terms().is_immediate && self.port.host.is_some_and(BareMetalHost::is_in_use)
+        !self.api.capabilities().is_immediate && self.port.host.is_some_and(BareMetalHost::is_in_use)
     }
 
     /// Whether the port's VLANs must be within its tenant's limit. A port may be shut down whatever VLANs
     /// it has.
-    pub fn is_held_to_limit(&self, admin: Option<UpDown>) -> bool {
+    pub fn must_be_within_limit(&self, admin: Option<UpDown>) -> bool {
         let puts_to_use = admin == Some(UpDown::Up) || !self.goal.mappings.is_empty();
         !self.goal.keeps_vlans || puts_to_use && self.port.config().is_some_and(PortConfig::is_attached)
     }
 
     /// The edit that stores entered cabling on the host, for an API that has no field for it.
-    pub(super) fn remembering(&self) -> Result<Option<Edit>> {
+    pub(super) fn store_entered_cabling(&self) -> Result<Option<Edit>> {
         let remember = |(host, typed): (&BareMetalHost, _)| {
-            host::edit(&host.object, vec![host::HostChange::Remember(self.port.nic.clone(), Some(typed))])
+            host::edit(&host.object, vec![host::HostChange::StoreCabling(self.port.nic.clone(), Some(typed))])
         };
         self.port.host.zip(self.typed.clone()).map(remember).transpose()
     }
 
     /// The attachment that the port refers to now.
     pub fn reference(&self) -> Option<&'a Key> {
-        self.port.reference(self.api.terms().name)
+        self.port.reference(self.api.capabilities().name)
     }
 
-    pub(super) fn wiring(&self) -> Result<&Wiring<'a>> {
+    pub(super) fn wiring(&self) -> Result<&Cabling<'a>> {
         self.port.wiring.as_ref().ok_or_else(|| unknown_cabling(&self.port))
     }
 
@@ -256,10 +257,10 @@ impl<'a> PortChange<'a> {
         &self,
         key: &Key,
         old_error: Option<String>,
-        look: impl Fn(&Inventory, Option<&Setting>) -> Option<(Option<String>, Option<String>)> + 'static,
+        look: impl Fn(&Inventory, Option<&PortSetting>) -> Option<(Option<String>, Option<String>)> + 'static,
     ) -> Check {
         let name = self.port.name();
-        let controller = self.api.terms().controller;
+        let controller = self.api.capabilities().controller;
         let wanted = self.setting().cloned();
         let stale = if self.is_change() { old_error } else { None };
         let goal = wanted.as_ref().map_or(format!("{name} is cleared"), |it| format!("{name} has {it}"));
@@ -283,7 +284,7 @@ pub fn unknown_cabling(port: &PortView) -> Failure {
          that identifies it",
         port.name()
     )
-    .hint(GIVE_WIRING)
+    .hint(GIVE_CABLING)
 }
 
 /// The kind of object that may limit a tenant's VLANs, and could not be read.

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::endpoint::EndpointSpec;
-use super::vip::Holders;
+use super::vip::VipSettings;
 use super::{capi, contract};
 use crate::inventory::{ClusterClass, Endpoint, Host, Role, Variable};
 use crate::net::parse_address;
@@ -41,7 +41,10 @@ impl Variable {
         }
         let is_filled =
             self.value(cluster).and_then(Value::as_object).is_some_and(|fields| !fields.is_empty());
-        halves(&self.path).into_iter().filter(|half| !is_filled || half.exists(cluster, class)).collect()
+        host_and_port_fields(&self.path)
+            .into_iter()
+            .filter(|half| !is_filled || half.exists(cluster, class))
+            .collect()
     }
 
     /// Whether the Cluster has a value for this variable or field, or the ClusterClass declares it.
@@ -70,7 +73,7 @@ impl Variable {
     }
 }
 
-pub(super) fn halves(path: &str) -> [Variable; 2] {
+pub(super) fn host_and_port_fields(path: &str) -> [Variable; 2] {
     [Variable::new(Role::Host, format!("{path}.host")), Variable::new(Role::Port, format!("{path}.port"))]
 }
 
@@ -95,7 +98,7 @@ pub fn is_derived(object: &Object) -> bool {
 }
 
 /// Whether a field of a class only describes a variable.
-pub fn is_prose(pointer: &str) -> bool {
+pub fn is_schema_description(pointer: &str) -> bool {
     pointer.contains("/openAPIV3Schema/")
         && ["/description", "/example"].iter().any(|key| pointer.contains(key))
 }
@@ -117,11 +120,11 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
 /// ClusterClass.
 pub fn stock_address(cluster: &Value, addresses: &[(String, IpAddr)]) -> Option<IpAddr> {
     let stock = find(cluster, None);
-    let is_telling = |path: &str| {
+    let is_distinctive = |path: &str| {
         stock.iter().any(|variable| variable.path == path)
             || path.to_lowercase().contains("controlplaneendpoint")
     };
-    addresses.iter().find(|(path, _)| is_telling(path)).map(|(_, address)| *address)
+    addresses.iter().find(|(path, _)| is_distinctive(path)).map(|(_, address)| *address)
 }
 
 /// Every variable, or field of one, whose value is an address.
@@ -162,5 +165,5 @@ pub fn write(
     }
     json::set_at(cluster, VARIABLES, all);
     // The stock vSphere class takes the whole kube-vip manifest as a variable.
-    *cluster = Holders::new(cluster, &[VARIABLES], Vec::new()).announcing(wanted, &previous);
+    *cluster = VipSettings::new(cluster, &[VARIABLES], Vec::new()).announcing(wanted, &previous);
 }

@@ -4,14 +4,14 @@ use anstyle::Style;
 
 use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled};
 use crate::advice::words;
-use crate::diagnose::{Finding, Severity, Verdict};
+use crate::diagnose::{Finding, FindingsReport, Severity};
 use crate::object::Scope;
 
 /// Without `-o wide`, at most this many findings of one code are shown.
 const MOST_PER_CODE: usize = 5;
 
 /// The findings are sorted by severity and code.
-pub fn report(ui: &Ui, verdict: &Verdict, summary: String, is_wide: bool) -> String {
+pub fn report(ui: &Ui, verdict: &FindingsReport, summary: String, is_wide: bool) -> String {
     let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
@@ -20,7 +20,7 @@ pub fn report(ui: &Ui, verdict: &Verdict, summary: String, is_wide: bool) -> Str
 }
 
 /// The last line of `check`. `is_for_move` is set for `check --move`.
-pub fn summary(verdict: &Verdict, scope: &Scope, is_for_move: bool) -> String {
+pub fn summary(verdict: &FindingsReport, scope: &Scope, is_for_move: bool) -> String {
     let findings = verdict.findings;
     let count = |severity, noun| {
         let number = findings.iter().filter(|finding| finding.severity == severity).count();

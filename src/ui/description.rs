@@ -5,12 +5,13 @@ use super::{BOLD, CYAN, DIM, RED, Ui, guest, plain, styled};
 use crate::advice::{Hint, words};
 use crate::diagnose::Finding;
 use crate::diagnose::description::{
-    ClusterNode, Description, EndpointCopy, HostNode, MachineNode, NicNode, SourceKind, SourceNode,
+    ClusterNode, Description, EndpointCopy, HostNode, IpConfigurationKind, IpConfigurationNode, MachineNode,
+    NicNode,
 };
 use crate::inventory::switching::PortState;
 use crate::model::port_list::PortRow;
 
-struct Painter<'a> {
+struct TreeBuilder<'a> {
     ui: &'a Ui,
     unplaced: Vec<&'a Finding>,
 }
@@ -24,13 +25,13 @@ enum Parent {
 }
 
 pub fn tree(ui: &Ui, description: &Description, findings: &[Finding]) -> String {
-    let mut painter = Painter { ui, unplaced: findings.iter().collect() };
+    let mut builder = TreeBuilder { ui, unplaced: findings.iter().collect() };
     let tree = match description {
-        Description::Machine(machine) => painter.machine(machine, Parent::None),
-        Description::Cluster(cluster) => painter.cluster(cluster),
-        Description::Host(host) => painter.host(host),
+        Description::Machine(machine) => builder.machine(machine, Parent::None),
+        Description::Cluster(cluster) => builder.cluster(cluster),
+        Description::Host(host) => builder.host(host),
     };
-    tree.with(painter.findings(|_| true)).draw(ui.width())
+    tree.with(builder.findings(|_| true)).draw(ui.width())
 }
 
 fn fact(name: &str, value: impl std::fmt::Display) -> Tree {
@@ -47,7 +48,7 @@ fn titled(title: String, details: impl IntoIterator<Item = Option<String>>) -> T
     Tree::new(styled(BOLD, title) + &if details.is_empty() { details } else { format!(" ({details})") })
 }
 
-impl Painter<'_> {
+impl TreeBuilder<'_> {
     fn findings(&mut self, concerns: impl Fn(&Finding) -> bool) -> Vec<Tree> {
         let ui = self.ui;
         self.unplaced.extract_if(.., |it| concerns(it)).map(|it| finding(ui, it)).collect()
@@ -155,20 +156,20 @@ impl Painter<'_> {
     }
 }
 
-fn source(node: &SourceNode) -> Tree {
+fn source(node: &IpConfigurationNode) -> Tree {
     let name = match node.source {
-        SourceKind::Pool => {
+        IpConfigurationKind::Pool => {
             node.pool.as_ref().map(|it| format!("pool {} ({})", it.name, it.kind)).unwrap_or_default()
         }
-        SourceKind::Static => "static".into(),
-        SourceKind::Dhcp4 => "DHCP".into(),
-        SourceKind::Dhcp6 => "DHCPv6 or SLAAC".into(),
-        SourceKind::NoIp => "no IP".into(),
-        SourceKind::Unknown => "unknown".into(),
+        IpConfigurationKind::Static => "static".into(),
+        IpConfigurationKind::Dhcp4 => "DHCP".into(),
+        IpConfigurationKind::Dhcp6 => "DHCPv6 or SLAAC".into(),
+        IpConfigurationKind::NoIp => "no IP".into(),
+        IpConfigurationKind::Unknown => "unknown".into(),
     };
     let prefix = node.prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default();
     let address = node.address.map(|it| format!("{it}{prefix}"));
-    let is_drawn = node.source == SourceKind::Pool;
+    let is_drawn = node.source == IpConfigurationKind::Pool;
     fact("IP configuration", name)
         .with(is_drawn.then(|| fact("claim", node.claim.map_or("none found", |key| &key.name))))
         .with(address.or(node.claim.map(|_| "not allocated yet".into())).map(|it| fact("address", it)))

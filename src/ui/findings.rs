@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anstyle::Style;
 
-use super::table::{Layout, cell};
+use super::table::{TableLayout, cell};
 use super::{BOLD, CYAN, DIM, Table, Ui, plain, styled};
 use crate::advice::{Hint, words};
-use crate::diagnose::fixes::{SharedCause, by_cause, commands, has_room};
-use crate::diagnose::{Finding, Verdict};
+use crate::diagnose::fixes::{SharedCause, by_cause, commands, has_enough_free_addresses};
+use crate::diagnose::{Finding, FindingsReport};
 use crate::object::Scope;
 
 /// A longer table shows only the first rows of each cause.
@@ -30,8 +30,8 @@ pub fn names(findings: &[Finding]) -> String {
     BTreeSet::from_iter(machines).into_iter().map(|(_, name)| plain(name) + "\n").collect()
 }
 
-pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> String {
-    let Layout { is_wide, is_csv, has_headers, .. } = layout;
+pub fn waiting(ui: &Ui, verdict: &FindingsReport, scope: &Scope, layout: TableLayout) -> String {
+    let TableLayout { is_wide, is_csv, has_headers, .. } = layout;
     let findings = verdict.findings;
     let groups = by_cause(verdict.findings);
     let is_abridged = !is_wide && has_headers && findings.len() > SCREEN_ROWS;
@@ -46,8 +46,8 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> Str
     );
     let mut table = Table::of_objects(&headers, "CODE MESSAGE", layout, scope, namespaces)
         .with_headings(&[("REPLACED", "REMEDIATION")])
-        .dispensing_with(&["CLUSTER", "AGE", "HOST"])
-        .abridging("CAUSE");
+        .dropping_if_narrow(&["CLUSTER", "AGE", "HOST"])
+        .truncating_if_narrow("CAUSE");
 
     for group in shown.clone() {
         let limit =
@@ -104,8 +104,8 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
     let headline = format!("{headline} [{}]", first.code);
     let headline = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
-        (0..first.commands().count()).partition(|alternative| has_room(group, *alternative));
-    let (fixes, guesses) = roomy.split_at(roomy.partition_point(|it| *it < first.fixes.len()));
+        (0..first.commands().count()).partition(|alternative| has_enough_free_addresses(group, *alternative));
+    let (fixes, unconfirmed_fixes) = roomy.split_at(roomy.partition_point(|it| *it < first.fixes.len()));
     let lines = |alternatives: &[usize], opening| {
         let mut text = String::new();
         for (rank, alternative) in alternatives.iter().enumerate() {
@@ -121,11 +121,11 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
         text
     };
     let mut command_text = lines(fixes, "run");
-    if !guesses.is_empty() {
+    if !unconfirmed_fixes.is_empty() {
         let condition =
             "The plugin cannot tell whether the following suits the NIC's network. Check before you run it:";
         command_text += &ui.data_paragraph("  ", DIM, condition);
-        command_text += &lines(guesses, "   ");
+        command_text += &lines(unconfirmed_fixes, "   ");
     }
     let partial = cramped.into_iter().filter_map(|alternative| {
         let fix = first.commands().nth(alternative)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CYAN, DIM, RED, Ui, YELLOW};
 use crate::advice::{Code, Consequence, words};
 use crate::diagnose::{Finding, Severity};
-use crate::guard::Predicted;
+use crate::guard::PredictedRisk;
 
 /// Of the findings that share a code, this many are shown unless all are asked for.
 const MOST_OF_A_CODE: usize = 3;
@@ -29,7 +29,7 @@ pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
 }
 
 /// Shows the risks that `--allow` has accepted.
-pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
+pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>, in_full: bool) {
     let findings = risks.map(|risk| &risk.finding).collect();
     show_by_code(ui, findings, in_full, |finding| {
         ui.paragraph("Allowed risk: ", YELLOW, finding.sentence_with_code())
@@ -37,7 +37,7 @@ pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_
 }
 
 /// Shows the risks that the prompt is about to ask the user to accept.
-pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
+pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>, in_full: bool) {
     show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
         let hints = finding.cures().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
         ui.paragraph("Risk: ", RED.bold(), finding.sentence_with_code()) + &String::from_iter(hints)

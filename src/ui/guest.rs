@@ -142,7 +142,7 @@ fn endpoint_line(guest: &GuestNetwork) -> Option<String> {
         Reach::OnlyByStrayAdvertisements => {
             ": no route, unless router advertisements on another interface provide one".into()
         }
-        Reach::NoRoute | Reach::NoSource => ": no route".into(),
+        Reach::NoRoute | Reach::NoAddressOfFamily => ": no route".into(),
     };
     Some(format!("control-plane endpoint {address}{way}"))
 }

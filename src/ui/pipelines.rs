@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Ui, plain};
-use crate::diagnose::{Finding, Severity, Verdict};
+use crate::diagnose::{Finding, FindingsReport, Severity};
 use crate::object::Place;
 
 const TOOL: &str = env!("CARGO_PKG_NAME");
@@ -50,7 +50,7 @@ pub fn github(ui: &Ui, findings: &[Finding]) -> String {
     findings.iter().map(command).collect()
 }
 
-pub fn sarif(ui: &Ui, verdict: &Verdict) -> Value {
+pub fn sarif(ui: &Ui, verdict: &FindingsReport) -> Value {
     let result = |finding: &Finding| {
         let mut location = json!({"logicalLocations": [{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]});
         if let Some((file, line)) = file_and_line(finding) {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 use console::measure_text_width;
 
-use super::table::{Layout, cell};
+use super::table::{TableLayout, cell};
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
 use crate::advice::words;
-use crate::inventory::switching::{PortState, WiringSource};
+use crate::inventory::switching::{CablingSource, PortState};
 use crate::model::port_list::{LimitRow, PortRow};
 use crate::object::Key;
 
@@ -34,7 +34,7 @@ impl PortRow<'_> {
     }
 }
 
-pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
+pub fn table(rows: &[PortRow], has_namespaces: bool, layout: TableLayout) -> String {
     type Column = (&'static str, fn(&PortRow) -> String);
     let state: fn(&PortRow) -> String = if layout.is_csv {
         |row| row.state_cell(row.state.keyword())
@@ -49,9 +49,9 @@ pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
         ("SWITCH", |row| cell(row.switch)),
         ("PORT", |row| cell(row.port)),
         ("WIRING", |row| match row.wiring {
-            Some(WiringSource::Lldp) => "LLDP".into(),
-            Some(WiringSource::Typed) => "typed".into(),
-            Some(WiringSource::Switch) | None => String::new(),
+            Some(CablingSource::Lldp) => "LLDP".into(),
+            Some(CablingSource::Typed) => "typed".into(),
+            Some(CablingSource::Switch) | None => String::new(),
         }),
         ("MODE", |row| cell(row.setting.map(|setting| setting.mode))),
         ("NATIVE", |row| cell(row.setting.and_then(|setting| setting.native))),
@@ -77,7 +77,7 @@ pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
     columns.retain(|(header, _)| *header != "NAMESPACE" || has_namespaces || layout.is_csv);
     let mut table = Table::new(columns.iter().map(|(header, _)| *header));
     rows.iter().for_each(|row| table.styled_row(columns.iter().map(|(_, cell)| cell(row))));
-    table.with_headings(&[("WIRING", "CABLING")]).dispensing_with(&["MAC", "MODE", "WIRING"]).print(layout)
+    table.with_headings(&[("WIRING", "CABLING")]).dropping_if_narrow(&["MAC", "MODE", "WIRING"]).print(layout)
 }
 
 /// Why ports are not applied: each reason once, with the ports that it is about.
@@ -144,7 +144,7 @@ fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(|run| (run.iter().filter(|byte| byte.is_ascii_digit()).count(), run.to_vec())).collect()
 }
 
-pub fn limits(rows: &[LimitRow], layout: Layout) -> String {
+pub fn limits(rows: &[LimitRow], layout: TableLayout) -> String {
     let mut table = Table::new(["NAMESPACE", "VLANS", "USED", "SET BY"]);
     for row in rows {
         let vlans = match &row.vlans {
@@ -164,5 +164,5 @@ pub fn limits(rows: &[LimitRow], layout: Layout) -> String {
         };
         table.row([row.namespace.to_owned(), vlans, used, words::join(sources, ",")]);
     }
-    table.with_headings(&[("SET BY", "SET-BY")]).dispensing_with(&["SET BY"]).print(layout)
+    table.with_headings(&[("SET BY", "SET-BY")]).dropping_if_narrow(&["SET BY"]).print(layout)
 }

@@ -41,7 +41,7 @@ struct JobResult<'a> {
     #[serde(skip)]
     failure: Option<&'a Failure>,
     #[serde(skip)]
-    is_unfulfilled: bool,
+    wait_has_failed: bool,
 }
 
 impl<'a> Report<'a> {
@@ -106,7 +106,7 @@ impl<'a> Report<'a> {
     }
 
     /// Explains a failure with `-f`. The edits exist only in the output, so none of them has taken effect.
-    pub fn explain_withheld(&self, ui: &Ui, outcome: &str) {
+    pub fn explain_no_output(&self, ui: &Ui, outcome: &str) {
         self.explain_failures(ui);
         let cause = if self.count(Outcome::Interrupted) > 0 { "The command was interrupted. " } else { "" };
         ui.say(format!("{cause}{outcome} To finish the job, run the same command again."));
@@ -125,7 +125,7 @@ impl<'a> Report<'a> {
             change.outcome == Outcome::Interrupted
                 || change.failure.is_some_and(|failure| failure.kind != FailureKind::Overtaken)
                     && !change.done.is_empty()
-                    && !change.is_unfulfilled
+                    && !change.wait_has_failed
         };
         if self.changes.iter().any(is_unfinished) {
             ui.say("It is safe to stop here. To finish the job, run the same command again.");
@@ -154,7 +154,7 @@ impl<'a> JobResult<'a> {
             error: run.failure.as_ref().map(Failure::to_string),
             undo,
             failure: run.failure.as_ref(),
-            is_unfulfilled: run.is_unfulfilled,
+            wait_has_failed: run.wait_has_failed,
         }
     }
 }

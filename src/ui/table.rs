@@ -22,14 +22,14 @@ pub struct Table {
     /// Pairs of a CSV header and the heading that people see in its place.
     headings: &'static [(&'static str, &'static str)],
     /// The columns that are dropped on a narrow terminal, in the order in which they are dropped.
-    dispensable: &'static [&'static str],
+    droppable: &'static [&'static str],
     /// The column that is truncated as a last resort, because its text is printed in full elsewhere.
-    abridged: &'static str,
+    truncated: &'static str,
 }
 
 /// How a listing is to be printed.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct TableLayout {
     /// Whether the listing has every column.
     pub is_wide: bool,
     pub is_csv: bool,
@@ -38,7 +38,7 @@ pub struct Layout {
     pub width: Option<usize>,
 }
 
-impl Layout {
+impl TableLayout {
     pub fn new(ui: &Ui, format: Option<Format>, has_headers: bool) -> Self {
         let is_csv = format == Some(Format::Csv);
         let is_wide = is_csv || format == Some(Format::Wide);
@@ -50,7 +50,7 @@ impl Layout {
 impl Table {
     pub fn new<'a>(headers: impl IntoIterator<Item = &'a str>) -> Self {
         let rows = vec![headers.into_iter().map(str::to_owned).collect()];
-        Self { rows, shown: 0..usize::MAX, headings: &[], dispensable: &[], abridged: "" }
+        Self { rows, shown: 0..usize::MAX, headings: &[], droppable: &[], truncated: "" }
     }
 
     /// As in kubectl, NAMESPACE comes first with `-A`, and the `wide` columns last with `-o wide`.
@@ -58,7 +58,7 @@ impl Table {
     pub fn of_objects<'a>(
         headers: &'a str,
         wide: &'a str,
-        layout: Layout,
+        layout: TableLayout,
         scope: &Scope,
         namespaces: impl Iterator<Item = &'a str>,
     ) -> Self {
@@ -78,12 +78,12 @@ impl Table {
         Self { headings, ..self }
     }
 
-    pub fn dispensing_with(self, dispensable: &'static [&'static str]) -> Self {
-        Self { dispensable, ..self }
+    pub fn dropping_if_narrow(self, droppable: &'static [&'static str]) -> Self {
+        Self { droppable, ..self }
     }
 
-    pub fn abridging(self, abridged: &'static str) -> Self {
-        Self { abridged, ..self }
+    pub fn truncating_if_narrow(self, truncated: &'static str) -> Self {
+        Self { truncated, ..self }
     }
 
     /// Adds a line across all columns.
@@ -117,7 +117,7 @@ impl Table {
         }
     }
 
-    pub fn print(mut self, Layout { is_csv, has_headers, width, .. }: Layout) -> String {
+    pub fn print(mut self, TableLayout { is_csv, has_headers, width, .. }: TableLayout) -> String {
         if is_csv {
             return self.csv(has_headers);
         }
@@ -129,7 +129,7 @@ impl Table {
         if excess(&text) > 0 {
             text = self.spaced(has_headers, NARROW_GAP);
         }
-        for header in self.dispensable {
+        for header in self.droppable {
             if excess(&text) > 0 {
                 self.remove(header);
                 text = self.spaced(has_headers, NARROW_GAP);
@@ -138,7 +138,7 @@ impl Table {
         if excess(&text) == 0 {
             return text;
         }
-        let Some(column) = self.column(self.abridged) else { return text };
+        let Some(column) = self.column(self.truncated) else { return text };
         let widest =
             self.rows.iter().filter_map(|row| row.get(column)).map(|it| measure_text_width(it)).max();
         let room = widest.unwrap_or_default().saturating_sub(excess(&text)).max(SHORTEST_CELL);
@@ -214,9 +214,10 @@ mod tests {
     use super::*;
 
     fn printed(cells: [&str; 3], is_csv: bool, width: Option<usize>) -> String {
-        let mut table = Table::new(["NAME", "AGE", "CAUSE"]).dispensing_with(&["AGE"]).abridging("CAUSE");
+        let mut table =
+            Table::new(["NAME", "AGE", "CAUSE"]).dropping_if_narrow(&["AGE"]).truncating_if_narrow("CAUSE");
         table.row(cells);
-        table.print(Layout { is_wide: false, is_csv, has_headers: true, width })
+        table.print(TableLayout { is_wide: false, is_csv, has_headers: true, width })
     }
 
     #[test]
@@ -240,9 +241,9 @@ mod tests {
         let printed = |is_csv, width| {
             let mut table = Table::new(["NAME", "NEEDS"])
                 .with_headings(&[("NEEDS", "IPS-NEEDED")])
-                .dispensing_with(&["NEEDS"]);
+                .dropping_if_narrow(&["NEEDS"]);
             table.row(["md-0", "2"]);
-            table.print(Layout { is_wide: false, is_csv, has_headers: true, width })
+            table.print(TableLayout { is_wide: false, is_csv, has_headers: true, width })
         };
         assert_eq!(printed(false, None), "NAME   IPS-NEEDED\nmd-0   2\n");
         assert_eq!(printed(false, Some(12)), "NAME\nmd-0\n");

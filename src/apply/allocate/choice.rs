@@ -70,7 +70,7 @@ impl<'a> CurrentRecords<'a> {
 }
 
 /// Whether an IPAddress may still be withdrawn.
-pub fn is_unsettled(record: &Record) -> bool {
+pub fn is_interrupted(record: &Record) -> bool {
     record.object.is_deleting()
         || matches!(State::of(&record.object), Some(State::Tentative | State::Withdrawn))
 }
@@ -83,10 +83,15 @@ pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
     for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Open)) {
         let pool = records.pool(&attempt.allocation);
         let free = || records.free(&attempt.allocation).without(&named);
-        let next =
-            || draw(stocks.entry(pool.key().clone()).or_insert_with(free), open, &mut fastrand::Rng::new());
+        let next = || {
+            take_random_high_address(
+                stocks.entry(pool.key().clone()).or_insert_with(free),
+                open,
+                &mut fastrand::Rng::new(),
+            )
+        };
         let address = attempt.allocation.choice.named().or_else(next);
-        let may_give_way = |record: &Record| record.pool == *pool.key() && is_unsettled(record);
+        let may_give_way = |record: &Record| record.pool == *pool.key() && is_interrupted(record);
         if let Some(assignment) = address.and_then(|address| pool.assignment(address)) {
             attempt.assignment = Some(assignment);
             attempt.stage = Stage::Chosen;
@@ -105,7 +110,11 @@ pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
 
 /// Takes one of the highest free addresses at random. IPAM controllers take the lowest, and other runs that
 /// have just collided are choosing too.
-fn draw(free: &mut AddressSet, needed: usize, random: &mut fastrand::Rng) -> Option<IpAddr> {
+fn take_random_high_address(
+    free: &mut AddressSet,
+    needed: usize,
+    random: &mut fastrand::Rng,
+) -> Option<IpAddr> {
     let window = free.size().min(SPREAD.saturating_mul(needed.max(1) as u128));
     let address = free.nth_highest(random.u128(..window.max(1)))?;
     free.remove(address);
@@ -137,7 +146,7 @@ mod tests {
             let before = all.without(&held);
             let mut free = before.clone();
             let mut random = fastrand::Rng::with_seed(seed);
-            let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
+            let drawn: BTreeSet<_> = (0..needed).filter_map(|_| take_random_high_address(&mut free, needed, &mut random)).collect();
 
             prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
             let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());

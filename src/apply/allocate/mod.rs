@@ -35,14 +35,14 @@ pub struct Allocating<'a> {
     runner: &'a Runner<'a>,
     has_looked_again: bool,
     /// The pools that an IPAM controller has first reconciled since they were read.
-    awakened: HashSet<Key>,
+    newly_reconciled: HashSet<Key>,
     /// The pools whose unresponsive IPAM controller the user has agreed to bypass.
     bypassed: HashSet<Key>,
 }
 
 impl<'a> Allocating<'a> {
     pub fn new(runner: &'a Runner<'a>) -> Self {
-        Self { runner, has_looked_again: false, awakened: HashSet::new(), bypassed: HashSet::new() }
+        Self { runner, has_looked_again: false, newly_reconciled: HashSet::new(), bypassed: HashSet::new() }
     }
 
     /// Allocates the addresses of the runs whose next step is an allocation.
@@ -98,13 +98,13 @@ impl<'a> Allocating<'a> {
     async fn rounds(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
         let coverage = self.runner.coverage();
         let inventory = self.runner.inventory;
-        self.look_again(writer, attempts).await?;
+        self.recheck_new_pools(writer, attempts).await?;
         for round in 0..MOST_ROUNDS {
             for attempt in attempts.iter_mut() {
                 let pool = attempt.allocation.pool.key();
                 let controller = &attempt.allocation.controller;
-                attempt.answers_itself = self.bypassed.contains(pool)
-                    || *controller != Controller::Expected && !self.awakened.contains(pool);
+                attempt.bypasses_controller = self.bypassed.contains(pool)
+                    || *controller != Controller::Expected && !self.newly_reconciled.contains(pool);
             }
             let chosen = at(attempts, Stage::Chosen);
             advance(writer, "Allocating addresses", chosen, async |it| it.record(writer, coverage).await)
@@ -119,7 +119,7 @@ impl<'a> Allocating<'a> {
             advance(writer, "Verifying addresses", at(attempts, Stage::Complete), verify).await;
             let collided = attempts.iter_mut().filter(|it| matches!(it.stage, Stage::Collided(_))).collect();
             advance(writer, "Resolving address conflicts", collided, async |it| {
-                it.give_way(writer, round).await
+                it.withdraw_after_collision(writer, round).await
             })
             .await;
             if attempts.iter().all(Attempt::is_over) {
@@ -135,7 +135,7 @@ impl<'a> Allocating<'a> {
             .hint("Try again when fewer clients are allocating from the pool."))
     }
 
-    async fn look_again(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
+    async fn recheck_new_pools(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
         let unseen =
             attempts.iter().map(|it| &it.allocation).filter(|it| it.controller == Controller::NeverSeen);
         let now = jiff::Timestamp::now();
@@ -148,7 +148,7 @@ impl<'a> Allocating<'a> {
         }
         for key in young {
             let seen = writer.look_at(key).await?;
-            self.awakened
+            self.newly_reconciled
                 .extend(seen.pools.iter().filter(|pool| pool.was_reconciled).map(|pool| pool.key().clone()));
         }
         Ok(())
@@ -165,7 +165,7 @@ impl<'a> Allocating<'a> {
                     return Ok(stage);
                 }
                 if last_answer.get().elapsed() >= attempt.timeout(writer) {
-                    return attempt.on_silence();
+                    return attempt.on_controller_timeout();
                 }
                 poll.pause().await?;
             }
@@ -178,9 +178,10 @@ impl<'a> Allocating<'a> {
         if pools.is_empty() {
             return Ok(());
         }
-        let may_answer = self.runner.observer.may_answer(&pools.iter().collect::<Vec<_>>())?;
+        let may_bypass_controller =
+            self.runner.observer.may_bypass_controller(&pools.iter().collect::<Vec<_>>())?;
         for attempt in silent {
-            attempt.answers_itself = may_answer;
+            attempt.bypasses_controller = may_bypass_controller;
             let pool = attempt.allocation.pool.key();
             let failure =
                 refusal!("the IPAM controller of {pool} has not responded, so the address is not confirmed")
@@ -188,9 +189,9 @@ impl<'a> Allocating<'a> {
                         "Start the IPAM controller. Or add --without-controller if you are sure that it is \
                          stopped.",
                     );
-            attempt.stage = if may_answer { Stage::Answered } else { Stage::Failed(failure) };
+            attempt.stage = if may_bypass_controller { Stage::Answered } else { Stage::Failed(failure) };
         }
-        if may_answer {
+        if may_bypass_controller {
             self.bypassed.extend(pools);
         }
         Ok(())

@@ -6,11 +6,11 @@ use crate::diagnose::{self, Code};
 use crate::object::Scope;
 use crate::plan::Allocator;
 use crate::plan::claim::{
-    ClaimRequest, ClaimTarget, Hold, Intent, NicName, has_leftovers, has_source, holds,
+    ClaimRequest, ClaimTarget, Intent, NicName, WaitReason, has_ip_configuration, has_leftovers, holds,
 };
 
 /// The requests that `--all` stands for.
-pub fn everything_held<'a>(
+pub fn requests_for_all_waiting<'a>(
     allocator: &Allocator<'a>,
     scope: &Scope,
     nic: Option<&NicName>,
@@ -31,12 +31,12 @@ pub fn everything_held<'a>(
         let holds = holds(allocator, view);
         let is_wanted = |index: usize| match (cause, holds.iter().find(|(held, _)| *held == index), intent) {
             (Some(_), _, _) => has_finding(index) && !view.has_booted(),
-            (None, None, _) | (None, Some((_, Hold::Unaddressed)), None) => false,
+            (None, None, _) | (None, Some((_, WaitReason::Unaddressed)), None) => false,
             // `--all` does not switch a NIC away from a pool that may allocate its address at any moment.
-            (None, Some((_, Hold::Waiting)), Some(intent)) => {
-                has_source(allocator, view, index, &intent.source)
+            (None, Some((_, WaitReason::Waiting)), Some(intent)) => {
+                has_ip_configuration(allocator, view, index, &intent.source)
             }
-            (None, Some((_, Hold::Waiting)), None) => has_finding(index),
+            (None, Some((_, WaitReason::Waiting)), None) => has_finding(index),
             (None, Some(_), _) => true,
         };
         if let Some(index) = candidates.find(|index| is_wanted(*index)) {

@@ -10,7 +10,7 @@ use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Name, Scope};
 use crate::plan::Allocator;
-use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget, Dhcp, Intent};
+use crate::plan::claim::{ClaimRequest, ClaimTarget, Dhcp, Intent, IpConfiguration};
 use crate::sheet::{AddressCell, Row, Sheet};
 
 /// Explaining an unknown name compares it with every Machine, so only this many names are explained.
@@ -62,17 +62,21 @@ pub(super) fn of_machine<'a>(
     let view = lookup::machine(fleet, scope, &name)?;
     let pools = Vec::from_iter(pool_of(row)?);
     let source = match row.address {
-        AddressCell::Dhcp => AddressSource::Dhcp(Dhcp::V4),
-        AddressCell::NoIp => AddressSource::NoIp,
-        AddressCell::NextFree => AddressSource::Pools(pools, Vec::new()),
+        AddressCell::Dhcp => IpConfiguration::Dhcp(Dhcp::V4),
+        AddressCell::NoIp => IpConfiguration::NoIp,
+        AddressCell::NextFree => IpConfiguration::Pools(pools, Vec::new()),
         AddressCell::Fixed { address, prefix } => {
             let specs = vec![address_spec(address, prefix)];
-            if pools.is_empty() { AddressSource::Static(specs) } else { AddressSource::Pools(pools, specs) }
+            if pools.is_empty() {
+                IpConfiguration::Static(specs)
+            } else {
+                IpConfiguration::Pools(pools, specs)
+            }
         }
     };
     // Flags fill in what a row leaves empty. Spreadsheets often repeat the gateway on rows that cannot use
     // it.
-    let mut intent = if source == AddressSource::NoIp {
+    let mut intent = if source == IpConfiguration::NoIp {
         Intent { mtu: args.options.mtu, ..source.into() }
     } else {
         args.with_options(source.into())
@@ -80,10 +84,10 @@ pub(super) fn of_machine<'a>(
     if !row.gateways.is_empty() {
         intent.gateways = row.gateways.clone();
     }
-    if matches!(intent.source, AddressSource::NoIp | AddressSource::Dhcp(_)) {
+    if matches!(intent.source, IpConfiguration::NoIp | IpConfiguration::Dhcp(_)) {
         intent.gateways.clear();
     }
-    if !row.dns.is_empty() && intent.source != AddressSource::NoIp {
+    if !row.dns.is_empty() && intent.source != IpConfiguration::NoIp {
         intent.nameservers = row.dns.clone();
     }
     let nic = row.nic.as_ref().and_then(|nic| nic.parse().ok()).or_else(|| args.nic.clone());

@@ -19,7 +19,9 @@ use crate::load::Need;
 use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
-use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
+use crate::plan::claim::{
+    self, ClaimRequest, ClaimTarget, Dhcp, Intent, IpConfiguration, NicName, WaitReason,
+};
 use crate::plan::preallocation::{self, PinRequest};
 use crate::plan::{Allocator, Job, refusals};
 use crate::providers::{self, KindGroup};
@@ -117,8 +119,8 @@ impl Args {
     /// The requested IP configuration, or `None` if the flags give none.
     fn intent(&self) -> Option<Intent> {
         let fixed = match self.pool.is_empty() {
-            true => (!self.address.is_empty()).then(|| AddressSource::Static(self.address.clone())),
-            false => Some(AddressSource::Pools(self.pool.clone(), self.address.clone())),
+            true => (!self.address.is_empty()).then(|| IpConfiguration::Static(self.address.clone())),
+            false => Some(IpConfiguration::Pools(self.pool.clone(), self.address.clone())),
         };
         (fixed.is_some() || self.dhcp.is_some() || self.no_ip)
             .then(|| self.with_options(Intent::combined(fixed, self.dhcp)))
@@ -177,10 +179,10 @@ impl Args {
             return Err(unusable!("a static address requires a prefix length")
                 .hint("Write the address like 192.0.2.10/24, or name its pool with --pool."));
         }
-        self.check_addresses_go_round(self.targets.len())
+        self.ensure_one_address_per_target(self.targets.len())
     }
 
-    fn check_addresses_go_round(&self, targets: usize) -> Result<()> {
+    fn ensure_one_address_per_target(&self, targets: usize) -> Result<()> {
         if targets > 1 && self.address.iter().any(|spec| !matches!(spec, AddressSpec::Range(..))) {
             return Err(unusable!("one address cannot be given to several Machines or claims")
                 .hint("To assign one address per Machine, use --address FIRST-LAST/PREFIX or --from-csv."));
@@ -244,9 +246,10 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         for args in &nics {
             let scope = &session.scope;
             let nic = args.nic.as_ref();
-            let held = all::everything_held(&allocator, scope, nic, args.intent().as_ref(), args.cause);
+            let held =
+                all::requests_for_all_waiting(&allocator, scope, nic, args.intent().as_ref(), args.cause);
             let machines = held.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
-            args.check_addresses_go_round(machines.count())?;
+            args.ensure_one_address_per_target(machines.count())?;
             command.requests.extend(held);
         }
         if command.requests.is_empty() {
@@ -258,7 +261,8 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         }
         let machines = command.requests.iter().filter_map(|it| it.machine(&ledger.fleet));
         let mut holds = machines.flat_map(|view| claim::holds(&allocator, view));
-        let needs_choice = can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != Hold::Waiting);
+        let needs_choice =
+            can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != WaitReason::Waiting);
         if args.intent().is_none() && (command.requests.is_empty() || needs_choice) {
             return wizard::run(&session, &allocator, command).await;
         }
@@ -359,7 +363,7 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
     }
     let views = allocator.fleet.views().filter(|view| view.is_in(scope));
     let unaddressed = views
-        .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
+        .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == WaitReason::Unaddressed))
         .count();
     if unaddressed > 0 && args.intent().is_none() && args.cause.is_none() {
         let machines = words::count(unaddressed, "Machine");

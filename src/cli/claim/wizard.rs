@@ -18,7 +18,9 @@ use crate::model::nic::no_ip;
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, check_on_link, parse_address};
 use crate::object::{Key, Name, Scope};
-use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
+use crate::plan::claim::{
+    self, ClaimRequest, ClaimTarget, Dhcp, Intent, IpConfiguration, NicName, WaitReason,
+};
 use crate::plan::template::TemplateRequest;
 use crate::plan::{Allocator, Consumer};
 use crate::providers;
@@ -46,9 +48,9 @@ impl Choice {
     fn intent(&self) -> Option<Intent> {
         match self {
             Self::Answer | Self::Static => None,
-            Self::Pool(name) => Some(AddressSource::Pools(vec![name.clone()], Vec::new()).into()),
-            Self::Dhcp => Some(AddressSource::Dhcp(Dhcp::V4).into()),
-            Self::NoIp => Some(AddressSource::NoIp.into()),
+            Self::Pool(name) => Some(IpConfiguration::Pools(vec![name.clone()], Vec::new()).into()),
+            Self::Dhcp => Some(IpConfiguration::Dhcp(Dhcp::V4).into()),
+            Self::NoIp => Some(IpConfiguration::NoIp.into()),
         }
     }
 }
@@ -73,7 +75,7 @@ pub(super) async fn run(
         return Ok(Exit::Done);
     }
     let (mut batches, mut requests) = group(allocator, picked, args.nic.as_ref());
-    let mut commands: Vec<_> = requests.iter().map(|request| answer_command(allocator, request)).collect();
+    let mut commands: Vec<_> = requests.iter().map(|request| claim_command_for(allocator, request)).collect();
     for batch in &mut batches {
         batch.intent = ask(session, allocator, batch, &findings)?;
         let nic = Some(NicName::Index(batch.nic));
@@ -150,8 +152,8 @@ fn group<'a>(
             only.is_none_or(|only| only.find(&view.nics).is_ok_and(|named| named == *index))
         });
         // A NIC that waits only because another NIC is stuck needs no prompt.
-        if holds.iter().any(|(_, hold)| *hold != Hold::Waiting) {
-            holds.retain(|(_, hold)| *hold != Hold::Waiting);
+        if holds.iter().any(|(_, hold)| *hold != WaitReason::Waiting) {
+            holds.retain(|(_, hold)| *hold != WaitReason::Waiting);
         }
         settled.extend(holds.is_empty().then_some(request));
         for (index, nic) in holds.iter().filter_map(|(index, _)| Some((*index, view.nics.get(*index)?))) {
@@ -163,7 +165,7 @@ fn group<'a>(
     (batches.into_values().collect(), settled)
 }
 
-fn answer_command(allocator: &Allocator, request: &ClaimRequest) -> Command {
+fn claim_command_for(allocator: &Allocator, request: &ClaimRequest) -> Command {
     let (ClaimTarget::Claim { claim: key, .. }
     | ClaimTarget::Machine { infra: key, .. }
     | ClaimTarget::Leftovers(key)) = &request.target;
@@ -182,7 +184,7 @@ fn ask(
         return Ok(None);
     };
     let namespace = &view.key().namespace;
-    let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, Hold::Waiting));
+    let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, WaitReason::Waiting));
     let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
     let mut options = Vec::from_iter(
         is_waiting
@@ -280,7 +282,7 @@ fn ask_static(
     })?;
     let help = "separated by commas; leave empty to keep the NIC's current name servers";
     let nameservers = session.ui.input("Name servers:", help, "", addresses)?;
-    Ok(Intent { gateways, nameservers, ..AddressSource::Static(vec![spec]).into() })
+    Ok(Intent { gateways, nameservers, ..IpConfiguration::Static(vec![spec]).into() })
 }
 
 fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
@@ -297,12 +299,13 @@ async fn offer_templates(
     let inventory = ledger.inventory();
     for batch in batches {
         let Some(intent) =
-            batch.intent.as_ref().filter(|intent| !matches!(intent.source, AddressSource::Static(_)))
+            batch.intent.as_ref().filter(|intent| !matches!(intent.source, IpConfiguration::Static(_)))
         else {
             continue;
         };
         let held_again = batch.views.iter().filter(|view| {
-            claim::held_in_template(inventory, view).is_some_and(|(_, nics)| nics.contains(&batch.nic))
+            claim::waiting_nics_of_template(inventory, view)
+                .is_some_and(|(_, nics)| nics.contains(&batch.nic))
         });
         let groups = held_again.filter_map(|view| claim::group_of(inventory, view));
         let keys: BTreeSet<_> = groups.map(|it| &it.object.key).collect();

@@ -17,7 +17,7 @@ use crate::ui::Ui;
 
 use crate::diagnose::{Code, waiting};
 use crate::inventory::switching::Fabric;
-use crate::inventory::{Fleet, Group, Inventory, Ledger, Nic};
+use crate::inventory::{Fleet, Inventory, Ledger, MachineGroup, Nic};
 use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::object::{Name, Object, Scope};
@@ -218,7 +218,7 @@ fn group_name(group: &Object) -> String {
 /// The NICs of a machine, or of a group's template.
 fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
     let fleet = Fleet::new(inventory);
-    let group = lookup::one::<Group>(inventory, scope, name).ok();
+    let group = lookup::one::<MachineGroup>(inventory, scope, name).ok();
     if let Some(template) = group.and_then(|group| inventory.data_template_of(group)) {
         return bare(template.links.iter().map(|link| &link.id));
     }

@@ -61,21 +61,22 @@ impl Common {
 }
 
 pub fn api_parser() -> impl TypedValueParser<Value = &'static dyn SwitchApi> {
-    PossibleValuesParser::new(providers::switch_apis().map(|api| api.terms().name.0))
-        .try_map(|name| providers::switch_apis().find(|api| api.terms().name.0 == name).ok_or("no such API"))
+    PossibleValuesParser::new(providers::switch_apis().map(|api| api.capabilities().name.0)).try_map(|name| {
+        providers::switch_apis().find(|api| api.capabilities().name.0 == name).ok_or("no such API")
+    })
 }
 
 /// Fails if the cluster does not serve the chosen API or, without a choice, any switch API.
 pub fn require_api(inventory: &Inventory, chosen: Option<&'static dyn SwitchApi>) -> Result<()> {
     let may_be_served = |api: &dyn SwitchApi| {
-        api.is_served(inventory) || inventory.coverage.undiscovered.contains(api.terms().kind.group())
+        api.is_served(inventory) || inventory.coverage.undiscovered.contains(api.capabilities().kind.group())
     };
     if chosen.map_or_else(|| providers::switch_apis().any(may_be_served), may_be_served) {
         return Ok(());
     }
     let failure = match chosen {
-        Some(api) => unusable!("this cluster does not have the CRDs for --api {}", api.terms().name.0),
+        Some(api) => unusable!("this cluster does not have the CRDs for --api {}", api.capabilities().name.0),
         None => unusable!("this cluster has no API for configuring switch ports"),
     };
-    Err(providers::switch_apis().fold(failure, |failure, api| failure.hint(api.terms().requirement)))
+    Err(providers::switch_apis().fold(failure, |failure, api| failure.hint(api.capabilities().requirement)))
 }

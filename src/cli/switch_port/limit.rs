@@ -17,7 +17,7 @@ use crate::object::{Name, Scope};
 use crate::plan::Job;
 use crate::plan::ports::limit;
 use crate::providers::KindGroup;
-use crate::ui::table::Layout;
+use crate::ui::table::TableLayout;
 use crate::ui::{Format, ports};
 
 /// Show or set the VLANs that a namespace may use
@@ -75,7 +75,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let Some(name) = &args.tenant else {
         return show(&session, &inventory, &inventory.switching.limited_tenants(), &args);
     };
-    if inventory.switching.allowances(&name.name).is_empty() {
+    if inventory.switching.vlan_limits(&name.name).is_empty() {
         lookup::one::<Tenant>(&inventory, &Scope::default(), name)?;
     }
     show(&session, &inventory, &[&name.name], &args)
@@ -107,7 +107,7 @@ fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args)
     let fabric = Fabric::new(inventory);
     let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&fabric, name)).collect();
     let listing = json!({"complete": inventory.is_complete(), "items": rows});
-    let layout = Layout::new(session.ui, args.writing.output, !args.no_headers);
+    let layout = TableLayout::new(session.ui, args.writing.output, !args.no_headers);
     if session.ui.structured(args.writing.output, &listing) {
     } else if rows.is_empty() && !layout.is_csv {
         session.ui.say(format!("No namespace has a VLAN limit{}.", inventory.caveat()));

@@ -74,8 +74,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
     };
     shown.retain(|port| {
-        args.api
-            .is_none_or(|api| planner.fitting_apis(port).iter().any(|it| it.terms().name == api.terms().name))
+        args.api.is_none_or(|api| {
+            planner.fitting_apis(port).iter().any(|it| it.capabilities().name == api.capabilities().name)
+        })
     });
     let rows: Vec<_> = shown.iter().map(|port| PortRow::new(&fabric, port)).collect();
 

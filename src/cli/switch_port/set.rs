@@ -139,7 +139,7 @@ impl Args {
     }
 
     /// Whether there is no need to prompt for VLANs, because the flags give them or ask for something else.
-    fn settles_vlans(&self) -> bool {
+    fn needs_no_vlan_prompt(&self) -> bool {
         self.down
             || self.up
             || !self.vni.is_empty()
@@ -176,7 +176,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut command = SetPorts { common, target: None, request: args.request()?, wanted: args.wanted() };
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
-    if !may_ask && (!args.settles_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
+    if !may_ask && (!args.needs_no_vlan_prompt() && args.mtu.is_none() || args.target.is_none() && !is_batch)
+    {
         return Err(unusable!("the command needs both the ports to change and the VLANs to set")
             .hint(
                 "Name a BareMetalHost or port/NAME, or select hosts with -l. Then add --vlan, \
@@ -197,9 +198,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
     if let Some(target) = target {
         let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
-        if may_ask && (lacks_nics || !args.settles_vlans()) {
+        if may_ask && (lacks_nics || !args.needs_no_vlan_prompt()) {
             let ports = wizard::ports(session.ui, &planner, target, request)?;
-            if !args.settles_vlans() {
+            if !args.needs_no_vlan_prompt() {
                 wizard::vlans(session.ui, &planner, target, &ports, request, wanted)?;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::set::word;
 use crate::advice::{Result, refusal, words};
-use crate::inventory::switching::{NicId, PortView, Setting, Typed};
+use crate::inventory::switching::{NicId, PortSetting, PortView, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
 use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
@@ -16,9 +16,9 @@ pub fn target<'f, 'a>(ui: &Ui, planner: &PortPlanner<'f, 'a>) -> Result<PortTarg
         let machine = view.machine_name().unwrap_or_default().to_owned();
         ([name(&view.host.object.key), view.host.state.clone(), machine], PortTarget::host(view))
     });
-    let ports = fabric.loose.iter().filter_map(|view| {
+    let ports = fabric.ports_without_host.iter().filter_map(|view| {
         let port = view.switch_port().filter(|port| scope.admits(&port.object, None))?;
-        if view.config().is_some_and(|config| config.bar.is_some()) {
+        if view.config().is_some_and(|config| config.restriction.is_some()) {
             return None;
         }
         let key = view.config().and_then(|config| config.bond.as_ref()).unwrap_or(&port.object.key);
@@ -81,11 +81,11 @@ pub fn ports<'a>(
     if request.api.is_none()
         && let Some(apis) = several
     {
-        let options = apis.into_iter().map(|api| (api.terms().controller.into(), api));
+        let options = apis.into_iter().map(|api| (api.capabilities().controller.into(), api));
         request.api = Some(ui.select("Which controller should configure the port?", options.collect())?);
     }
     let mut apis = ports.iter().flat_map(|port| planner.api_for(target, port, request));
-    let must_stage = apis.any(|api| !api.terms().is_immediate);
+    let must_stage = apis.any(|api| !api.capabilities().is_immediate);
     if must_stage && host.host.is_in_use() && !request.stage {
         request.stage = ui.confirm(
             "The host is provisioned, so its ports cannot change now. Store the change for its next \
@@ -114,8 +114,8 @@ pub fn vlans(
         let ranges =
             switching.permitted(&tenant).into_iter().chain(rules.and_then(|it| it.range.clone().ok()));
         permitted = ranges.fold(permitted, |all, range| all.intersection(&range));
-        may_tag &=
-            (!port.is_boot || api.terms().tags_boot_nic) && rules.is_none_or(|rules| !rules.forbids_tags);
+        may_tag &= (!port.is_boot || api.capabilities().tags_boot_nic)
+            && rules.is_none_or(|rules| !rules.forbids_tags);
     }
     if permitted.is_empty() {
         return Err(refusal!(
@@ -127,7 +127,7 @@ pub fn vlans(
         outside if outside.is_empty() => Ok(()),
         outside => Err(format!("Outside the allowed VLANs: {outside}")),
     };
-    let Setting { native, tagged, .. } = ports
+    let PortSetting { native, tagged, .. } = ports
         .iter()
         .filter(|port| port.is_attached())
         .find_map(|port| planner.fabric.setting(port))
@@ -143,13 +143,13 @@ pub fn vlans(
             within(&VlanSet::from_iter([vlan])).map(|()| Some(vlan))
         },
     )?);
-    let answer = wanted.tagged.insert(VlanSet::default());
+    let tagged_vlans = wanted.tagged.insert(VlanSet::default());
     if may_tag {
         let needs = target.host.and_then(|host| planner.fabric.needs(host)).unwrap_or_default();
         let needed = ports.iter().filter_map(|port| needs.of(&port.nic));
         let initial = needed.fold(tagged, |all, need| all.union(&need.tagged)).to_string();
         let help = format!("Allowed VLANs: {permitted}. Leave the list empty for an access port");
-        *answer = ui.input("Tagged VLANs:", &help, &initial, |text| {
+        *tagged_vlans = ui.input("Tagged VLANs:", &help, &initial, |text| {
             let vlans = VlanSet::read(text)?;
             within(&vlans).map(|()| vlans)
         })?;

@@ -7,7 +7,7 @@ mod risks;
 use std::collections::HashMap;
 
 use self::review::Review;
-use self::risks::{Consent, is_due};
+use self::risks::{AcceptedRisks, is_pending};
 use super::flags::{DryRun, Writing};
 use super::session::Session;
 use crate::advice::{Code, Exit, Failure, FailureKind, Note, Result, unusable, words};
@@ -75,7 +75,7 @@ pub async fn run_on(
     }
     let ui = session.ui;
 
-    let observer = Terminal { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
+    let observer = TerminalObserver { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
     let runner = Runner {
         api: session.api.as_ref(),
         inventory,
@@ -94,19 +94,21 @@ pub async fn run_on(
             ui.warn(text.clone());
         }
     }
-    check_whole(session, &runs)?;
+    check_all_or_nothing(session, &runs)?;
     let mut forecast = Forecast::default();
-    if runs.iter().any(is_due) {
+    if runs.iter().any(is_pending) {
         let ledger = Ledger::new(inventory);
         forecast = risks::forecast(session, &ledger, &runs)?;
-        let mut consent = Consent::new([&writing.allow, allowed].concat());
+        let mut consent = AcceptedRisks::new([&writing.allow, allowed].concat());
         let review = Review { session, ledger: &ledger, writing };
-        let answer = review.show_and_ask(&mut runs, &mut forecast, &mut consent);
+        let prompt_result = review.show_and_ask(&mut runs, &mut forecast, &mut consent);
         let is_blocked = forecast.risks.iter().any(|risk| !consent.covers(risk));
-        if is_blocked && (answer.is_err() || session.manifests.is_some() || !runs.iter().any(is_due)) {
-            return refuse(session, &mut runs, &forecast, writing, answer);
+        if is_blocked
+            && (prompt_result.is_err() || session.manifests.is_some() || !runs.iter().any(is_pending))
+        {
+            return refuse(session, &mut runs, &forecast, writing, prompt_result);
         }
-        answer?;
+        prompt_result?;
         // A question may stay open for minutes, in which anything can change.
         if ui.has_asked() && session.api.is_some() && !writing.is_dry_run() {
             let since = |failure: Failure| match failure.kind {
@@ -116,13 +118,13 @@ pub async fn run_on(
             let current = load(session, command)
                 .await
                 .map_err(|failure| failure.about("cannot read the cluster again after the prompt"))?;
-            renew(&mut runs, command.plan(session, &current).map_err(since)?, since);
+            replace_with_replanned(&mut runs, command.plan(session, &current).map_err(since)?, since);
             let ledger = Ledger::new(&current);
             let mut renewed = risks::forecast(session, &ledger, &runs)?;
-            risks::leave_out(session, &ledger, &mut runs, &mut renewed, |risk| consent.covers(risk))?;
+            risks::skip_risky_runs(session, &ledger, &mut runs, &mut renewed, |risk| consent.covers(risk))?;
             forecast.risks.extend(renewed.risks.into_iter().filter(|risk| !consent.covers(risk)));
             ui.end();
-            check_whole(session, &runs)?;
+            check_all_or_nothing(session, &runs)?;
         }
         risks::note_obstacles(&mut runs, &forecast);
     }
@@ -147,15 +149,15 @@ fn refuse(
     runs: &mut [Run],
     forecast: &Forecast,
     writing: &Writing,
-    answer: Result<()>,
+    prompt_result: Result<()>,
 ) -> Result<Exit> {
     let ui = session.ui;
     Report::new(ui, runs, forecast, writing.is_dry_run()).explain_failures(ui);
-    for run in runs.iter_mut().filter(|run| is_due(run)) {
+    for run in runs.iter_mut().filter(|run| is_pending(run)) {
         run.failure = Some(Failure::refused("nothing was written, because a change has a risk"));
     }
     ui.structured(writing.output, &Report::new(ui, runs, forecast, writing.is_dry_run()));
-    answer?;
+    prompt_result?;
     if runs.len() > 1 {
         ui.say("Nothing was written.");
     }
@@ -163,7 +165,7 @@ fn refuse(
 }
 
 /// With `-f`, the output is all or nothing, so one failed job fails the command.
-fn check_whole(session: &Session, runs: &[Run]) -> Result<()> {
+fn check_all_or_nothing(session: &Session, runs: &[Run]) -> Result<()> {
     if session.manifests.is_none() {
         return Ok(());
     }
@@ -172,13 +174,14 @@ fn check_whole(session: &Session, runs: &[Run]) -> Result<()> {
 }
 
 /// Replaces each previewed job with the job that was planned again, and fails it if the two differ.
-fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
+fn replace_with_replanned(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     let mut by_subject: HashMap<Key, Vec<Job>> = HashMap::new();
     jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
     for run in runs.iter_mut().filter(|run| run.has_work()) {
         let jobs = by_subject.entry(run.job.subject.clone()).or_default();
         // Several jobs can have one subject. Their writes tell them apart, and otherwise their order does.
-        let makes_same_writes = |job: &Job| !job.steps.is_empty() && job.check_is_as(&run.job).is_ok();
+        let makes_same_writes =
+            |job: &Job| !job.steps.is_empty() && job.ensure_matches_preview(&run.job).is_ok();
         let position = if jobs.len() > 1 { jobs.iter().position(makes_same_writes).unwrap_or(0) } else { 0 };
         let successor = (!jobs.is_empty()).then(|| jobs.remove(position));
         let successor = successor.ok_or_else(|| {
@@ -186,7 +189,7 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
                 "the object has changed since the preview, and this command no longer selects it",
             )
         });
-        match successor.and_then(|job| job.check_is_as(&run.job).map(|()| job)) {
+        match successor.and_then(|job| job.ensure_matches_preview(&run.job).map(|()| job)) {
             Ok(job) => *run = Run::new(job),
             Err(failure) => run.failure = Some(since(failure)),
         }
@@ -198,7 +201,7 @@ fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writin
     let report = Report::new(ui, runs, forecast, writing.is_dry_run());
     match &session.manifests {
         Some(_) if apply::exit(runs) != Exit::Done => {
-            report.explain_withheld(
+            report.explain_no_output(
                 ui,
                 if session.is_in_place { "No file was changed." } else { "No manifest was printed." },
             );
@@ -233,13 +236,13 @@ fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writin
     Ok(())
 }
 
-struct Terminal<'a> {
+struct TerminalObserver<'a> {
     ui: &'a Ui,
     without_controller: bool,
     may_ask: bool,
 }
 
-impl Observer for Terminal<'_> {
+impl Observer for TerminalObserver<'_> {
     fn begin(&self, activity: &str, total: usize) {
         self.ui.begin(activity, total);
     }
@@ -252,7 +255,7 @@ impl Observer for Terminal<'_> {
         self.ui.warn(text);
     }
 
-    fn may_answer(&self, pools: &[&Key]) -> Result<bool> {
+    fn may_bypass_controller(&self, pools: &[&Key]) -> Result<bool> {
         if self.without_controller || self.may_ask {
             self.ui.warn(format!(
                 "The IPAM controller of {} has not responded. Allocating without the controller is safe \

@@ -1,11 +1,11 @@
 //! Shows a plan and its predicted result, and asks the user to accept the plan and its risks.
 
-use super::risks::{self, Consent, is_due};
+use super::risks::{self, AcceptedRisks, is_pending};
 use crate::advice::{Result, refusal, words};
 use crate::apply::Run;
 use crate::cli::flags::Writing;
 use crate::cli::session::Session;
-use crate::guard::{self, Forecast, Predicted};
+use crate::guard::{self, Forecast, PredictedRisk};
 use crate::inventory::Ledger;
 use crate::plan::{Job, Step};
 use crate::ui::preview::{self, Destination};
@@ -24,12 +24,12 @@ impl Review<'_> {
         &self,
         runs: &mut [Run],
         forecast: &mut Forecast,
-        consent: &mut Consent,
+        consent: &mut AcceptedRisks,
     ) -> Result<()> {
         let Self { session, ledger, writing } = *self;
         let ui = session.ui;
         let in_full = writing.output == Some(Format::Wide);
-        let steps = || runs.iter().filter(|run| is_due(run)).flat_map(|run| &run.job.steps);
+        let steps = || runs.iter().filter(|run| is_pending(run)).flat_map(|run| &run.job.steps);
         let allocates = steps().any(|step| step.is_live() || matches!(step, Step::HandOver(_)));
         let has_steps = steps().next().is_some();
         let writes_live = has_steps && session.api.is_some() && (session.manifests.is_none() || allocates);
@@ -37,12 +37,14 @@ impl Review<'_> {
 
         let destination = self.destination(allocates);
         let is_long = has_steps && preview::show(ui, &jobs_with_work(runs), forecast, destination, in_full)?;
-        let is_open = |risk: &Predicted| may_ask && risk.can_be_allowed();
-        risks::leave_out(session, ledger, runs, forecast, |risk| consent.covers(risk) || is_open(risk))?;
+        let is_open = |risk: &PredictedRisk| may_ask && risk.can_be_allowed();
+        risks::skip_risky_runs(session, ledger, runs, forecast, |risk| {
+            consent.covers(risk) || is_open(risk)
+        })?;
         ui::forecast::show_findings(ui, &forecast.findings, in_full);
         session.warn_of_blind_spots(ledger.inventory());
         ui::forecast::show_allowed(ui, forecast.risks.iter().filter(|risk| consent.covers(risk)), in_full);
-        if !runs.iter().any(is_due) {
+        if !runs.iter().any(is_pending) {
             return Ok(());
         }
         let left_out =
@@ -64,7 +66,8 @@ impl Review<'_> {
             preview::summary(ui, &remaining, destination)?;
         }
 
-        let is_of_due_run = |risk: &Predicted| risk.jobs.iter().any(|it| runs.get(*it).is_some_and(is_due));
+        let is_of_due_run =
+            |risk: &PredictedRisk| risk.jobs.iter().any(|it| runs.get(*it).is_some_and(is_pending));
         let open =
             Vec::from_iter(forecast.risks.iter().filter(|it| !consent.covers(it) && is_of_due_run(it)));
         if !open.is_empty() {
@@ -75,8 +78,8 @@ impl Review<'_> {
                 consent.accept(open);
                 return Ok(());
             }
-            risks::leave_out(session, ledger, runs, forecast, |risk| consent.covers(risk))?;
-            let rest = runs.iter().filter(|run| is_due(run)).count();
+            risks::skip_risky_runs(session, ledger, runs, forecast, |risk| consent.covers(risk))?;
+            let rest = runs.iter().filter(|run| is_pending(run)).count();
             if rest == 0 || session.manifests.is_some() {
                 return Err(prompt::declined());
             }

@@ -6,47 +6,49 @@ use std::time::Instant;
 use crate::advice::{Code, Result};
 use crate::apply::Run;
 use crate::cli::session::Session;
-use crate::guard::{self, Forecast, Numbered, Predicted};
+use crate::guard::{self, Forecast, NumberedJob, PredictedRisk};
 use crate::inventory::Ledger;
 use crate::object::Key;
 
 /// The risks that the user has accepted.
-pub struct Consent {
+pub struct AcceptedRisks {
     /// The codes given with `--allow`.
     codes: Vec<Code>,
     /// The risks accepted at the prompt, which covers only the risks that it showed.
-    answered: HashSet<(Code, Key)>,
+    accepted_at_prompt: HashSet<(Code, Key)>,
 }
 
-impl Consent {
+impl AcceptedRisks {
     pub fn new(codes: Vec<Code>) -> Self {
-        Self { codes, answered: HashSet::new() }
+        Self { codes, accepted_at_prompt: HashSet::new() }
     }
 
-    pub fn accept<'a>(&mut self, risks: impl IntoIterator<Item = &'a Predicted>) {
-        self.answered.extend(risks.into_iter().map(|risk| (risk.finding.code, risk.finding.object.clone())));
+    pub fn accept<'a>(&mut self, risks: impl IntoIterator<Item = &'a PredictedRisk>) {
+        self.accepted_at_prompt
+            .extend(risks.into_iter().map(|risk| (risk.finding.code, risk.finding.object.clone())));
     }
 
-    pub fn covers(&self, risk: &Predicted) -> bool {
-        let was_answered = self.answered.contains(&(risk.finding.code, risk.finding.object.clone()));
-        risk.can_be_allowed() && (was_answered || self.codes.contains(&risk.finding.code))
+    pub fn covers(&self, risk: &PredictedRisk) -> bool {
+        let was_accepted_at_prompt =
+            self.accepted_at_prompt.contains(&(risk.finding.code, risk.finding.object.clone()));
+        risk.can_be_allowed() && (was_accepted_at_prompt || self.codes.contains(&risk.finding.code))
     }
 }
 
 /// Whether a run would write something, or tell the user something on which it is risky to act.
-pub fn is_due(run: &Run) -> bool {
+pub fn is_pending(run: &Run) -> bool {
     run.has_work() || run.failure.is_none() && run.job.risks().next().is_some()
 }
 
-fn due_jobs(runs: &[Run]) -> Vec<Numbered<'_>> {
-    let due = runs.iter().enumerate().filter(|(_, run)| is_due(run));
+fn pending_jobs(runs: &[Run]) -> Vec<NumberedJob<'_>> {
+    let due = runs.iter().enumerate().filter(|(_, run)| is_pending(run));
     due.map(|(number, run)| (number, &run.job)).collect()
 }
 
 /// Predicts the result of the runs that are due.
 pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Forecast> {
     let started = Instant::now();
-    let forecast = guard::forecast(ledger, &due_jobs(runs), session.manifests.is_some());
+    let forecast = guard::forecast(ledger, &pending_jobs(runs), session.manifests.is_some());
     session.trace(format!("judged the result in {} ms", started.elapsed().as_millis()));
     forecast
 }
@@ -64,22 +66,22 @@ pub fn note_obstacles(runs: &mut [Run], forecast: &Forecast) {
 
 /// Fails each run that has a risk which `is_accepted` rejects. The remaining runs are then judged again,
 /// because one job's result may have relied on a job that is now left out. The forecast is updated.
-pub fn leave_out(
+pub fn skip_risky_runs(
     session: &Session,
     ledger: &Ledger,
     runs: &mut [Run],
     forecast: &mut Forecast,
-    is_accepted: impl Fn(&Predicted) -> bool,
+    is_accepted: impl Fn(&PredictedRisk) -> bool,
 ) -> Result<()> {
     loop {
-        let is_open = |risk: &&mut Predicted| {
-            !is_accepted(risk) && risk.jobs.iter().all(|number| runs.get(*number).is_some_and(is_due))
+        let is_open = |risk: &&mut PredictedRisk| {
+            !is_accepted(risk) && risk.jobs.iter().all(|number| runs.get(*number).is_some_and(is_pending))
         };
         let open = forecast.risks.iter_mut().filter(is_open);
-        guard::narrow_shortages(ledger, &due_jobs(runs), session.manifests.is_some(), open)?;
-        let mut by_run: BTreeMap<usize, Vec<&Predicted>> = BTreeMap::new();
+        guard::narrow_shortages(ledger, &pending_jobs(runs), session.manifests.is_some(), open)?;
+        let mut by_run: BTreeMap<usize, Vec<&PredictedRisk>> = BTreeMap::new();
         for risk in forecast.risks.iter().filter(|risk| !is_accepted(risk)) {
-            for number in risk.jobs.iter().filter(|number| runs.get(**number).is_some_and(is_due)) {
+            for number in risk.jobs.iter().filter(|number| runs.get(**number).is_some_and(is_pending)) {
                 by_run.entry(*number).or_default().push(risk);
             }
         }
@@ -91,11 +93,11 @@ pub fn leave_out(
                 run.failure = Some(guard::refusal(&risks));
             }
         }
-        if !runs.iter().any(is_due) {
+        if !runs.iter().any(is_pending) {
             return Ok(());
         }
         let rest = self::forecast(session, ledger, runs)?;
-        let is_of_left_out = |number: &usize| !runs.get(*number).is_some_and(is_due);
+        let is_of_left_out = |number: &usize| !runs.get(*number).is_some_and(is_pending);
         forecast.risks.retain(|risk| !is_accepted(risk) && risk.jobs.iter().any(is_of_left_out));
         forecast.risks.extend(rest.risks);
         forecast.findings = rest.findings;

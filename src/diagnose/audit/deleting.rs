@@ -11,20 +11,21 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUs
     if clock.is_in_grace(entry) || !clock.is_old(clock.deletion_due(entry)) {
         return None;
     }
-    let mut holds = finalizers_of(audit.inventory, entry);
-    holds.retain(|hold| hold.object.key == object.key);
+    let mut finalizers = finalizers_of(audit.inventory, entry);
+    finalizers.retain(|item| item.object.key == object.key);
     let age = words::span(clock.seconds_since(object.deleting_since?));
     let finding = |why: String| {
         let message = format!("{} has been stuck in deletion for {age}: {why}", object.key);
         Finding { object: object.key.clone(), ..Finding::of_entry(Code::StuckDeleting, entry, message) }
             .warning()
     };
-    let names = words::join(holds.iter().map(|hold| hold.finalizer), " and ");
-    let reasons =
-        holds.iter().map(|hold| format!("the finalizer {} remains because {}", hold.finalizer, hold.why));
+    let names = words::join(finalizers.iter().map(|item| item.finalizer), " and ");
+    let reasons = finalizers
+        .iter()
+        .map(|item| format!("the finalizer {} remains because {}", item.finalizer, item.why));
     let reasons = words::join(reasons, "; ");
     Some(match record_use {
-        _ if holds.is_empty() => return None,
+        _ if finalizers.is_empty() => return None,
         RecordUse::Used { how, .. } => {
             finding(format!("the finalizer {names} remains, and the address is still {how}")).hint(
                 "Do not remove the finalizer. Unless the Machine is already being deleted, replace it, \
@@ -35,11 +36,11 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUs
             finding(format!("the finalizer {names} remains, and the address may be in use because {doubt}"))
                 .hint("Do not remove the finalizer until you know that nothing uses the address.")
         }
-        _ if holds.iter().any(|hold| !hold.is_stale && !hold.awaits_controller) => finding(reasons).hint(
+        _ if finalizers.iter().any(|item| !item.is_stale && !item.awaits_controller) => finding(reasons).hint(
             "If the Cluster or pool is paused, unpause it. Otherwise check the logs of the controller that \
              owns the finalizer.",
         ),
-        _ if holds.iter().any(|hold| hold.is_stale) => audit.offer(finding(reasons), audit.release(entry)),
+        _ if finalizers.iter().any(|item| item.is_stale) => audit.offer(finding(reasons), audit.release(entry)),
         _ => finding(reasons).suggest(
             "Start the IPAM controller. If it has been uninstalled, free the address without it by \
              running",

@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 3;
 
 /// The kind of use of an address, which decides what other uses it conflicts with.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Party {
+enum Participant {
     /// A Machine's IPAddress or static address.
     Machine,
     Endpoint,
@@ -37,7 +37,7 @@ enum Party {
     Guest(ReportRole),
 }
 
-type Holder<'a> = (Party, &'a Holding<'a>);
+type AddressUser<'a> = (Participant, &'a Holding<'a>);
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -45,8 +45,10 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         if holdings.windows(2).all(|pair| matches!(pair, [a, b] if is_same_use(a, b))) {
             continue;
         }
-        let mut holders: Vec<_> =
-            holdings.iter().filter_map(|holding| Some((party(audit, address, holding)?, holding))).collect();
+        let mut holders: Vec<_> = holdings
+            .iter()
+            .filter_map(|holding| Some((participant(audit, address, holding)?, holding)))
+            .collect();
         holders.sort_by_key(|(_, holding)| (holding.network, holding.source));
         let networks = holders.chunk_by(|(_, a), (_, b)| a.network == b.network);
         let known = found.len();
@@ -70,42 +72,42 @@ fn is_same_use(a: &Holding, b: &Holding) -> bool {
     a.holder == b.holder && a.site() == b.site() && b.source == Source::Reported
 }
 
-fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
+fn participant<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Participant> {
     if let Some(claim) = audit.ledger.claim_of(holding) {
         let entry = ClaimRecords::of(audit.fleet, claim)?;
         let is_twin = audit.ledger.record_of(holding).is_some_and(|record| record.is_twin);
         // The claim never gets the address, which `request-conflict` explains.
         let is_refused = holding.is_request && entry.claim.is_some_and(|claim| claim.error.is_some());
-        if is_twin || is_refused || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
+        if is_twin || is_refused || entry.is_interrupted() || entry.purpose() == Some(Purpose::Handover) {
             return None;
         }
     }
     Some(match holding.source {
-        Source::Static => Party::Machine,
-        Source::Claim if !holding.is_request => Party::Machine,
-        Source::Record | Source::Claim if holding.machine.is_some() => Party::Machine,
-        Source::Record | Source::Claim if holding.holder.kind == capi::CLUSTER => Party::ClusterRecord,
-        Source::Record | Source::Claim | Source::Reservation => Party::Placeholder,
-        Source::Endpoint => Party::Endpoint,
-        Source::Gateway => Party::Gateway,
-        Source::Bmc => Party::Bmc,
-        Source::Hardware => Party::Hardware,
-        Source::Server if holding.role != Some(ExternalRole::InUrl) => Party::Server,
+        Source::Static => Participant::Machine,
+        Source::Claim if !holding.is_request => Participant::Machine,
+        Source::Record | Source::Claim if holding.machine.is_some() => Participant::Machine,
+        Source::Record | Source::Claim if holding.holder.kind == capi::CLUSTER => Participant::ClusterRecord,
+        Source::Record | Source::Claim | Source::Reservation => Participant::Placeholder,
+        Source::Endpoint => Participant::Endpoint,
+        Source::Gateway => Participant::Gateway,
+        Source::Bmc => Participant::Bmc,
+        Source::Hardware => Participant::Hardware,
+        Source::Server if holding.role != Some(ExternalRole::InUrl) => Participant::Server,
         // Services share addresses with each other, with nodes and with endpoints.
         Source::Server | Source::Service | Source::Range => return None,
         // No guest has confirmed a lease.
         Source::Dhcp | Source::Lease => return None,
-        Source::Reported => Party::Guest(audit.reports.role(address, holding)?),
+        Source::Reported => Participant::Guest(audit.reports.role(address, holding)?),
     })
 }
 
-fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Option<Finding> {
+fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[AddressUser<'a>]) -> Option<Finding> {
     let mut seen = HashSet::new();
-    let is_new = |(_, holding): &&Holder<'a>| {
+    let is_new = |(_, holding): &&AddressUser<'a>| {
         seen.insert((holding.source, holding.who(), holding.nic, holding.entry_anywhere()))
     };
     let holders: Vec<_> = holders.iter().filter(is_new).copied().collect();
-    let gravest = |holder: Holder<'a>| {
+    let gravest = |holder: AddressUser<'a>| {
         let others = holders.iter().take(MOST_COMPARISONS).filter(|other| !std::ptr::eq(other.1, holder.1));
         others.filter_map(|other| clash(audit, address, holder, *other)).min()
     };
@@ -178,13 +180,19 @@ fn advice<'a>(audit: &Audit<'a>, address: IpAddr, severity: Severity, users: &[&
 }
 
 /// How severe it is that both users have the address. `None` if they may share it.
-fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<'a>) -> Option<Severity> {
+fn clash<'a>(
+    audit: &Audit<'a>,
+    address: IpAddr,
+    one: AddressUser<'a>,
+    other: AddressUser<'a>,
+) -> Option<Severity> {
     // Sorted by source, so that each pair of parties needs one rule.
     let ((first, a), (second, b)) = if one.1.source <= other.1.source { (one, other) } else { (other, one) };
     let error = |is_clash: bool| is_clash.then_some(Severity::Error);
     let is_same_machine = a.who() == b.who() && (a.nic == b.nic || a.nic.is_none() || b.nic.is_none());
-    let awaits =
-        |pin: &Holding, it: &Holding| pin.is_pin_for(it) || pin.is_pinned() && audit.ledger.is_leaving(it);
+    let awaits = |pin: &Holding, it: &Holding| {
+        pin.is_pin_for(it) || pin.is_pinned() && audit.ledger.is_being_garbage_collected(it)
+    };
     if awaits(a, b) || awaits(b, a) || a.takes_over(b) || b.takes_over(a) {
         return None;
     }
@@ -197,46 +205,59 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
             && a.namespace() == b.namespace()
             && pool == other_pool
             && (a.site() == b.site() || a.machine.is_none() || b.machine.is_none());
-        let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
+        let is_same_user = first == second && first != Participant::Placeholder && is_same_machine;
         return error(!is_same_claim && !is_same_user);
     }
     // A hosted control plane is reached on a node of the management cluster, or on a VIP of such a node.
     match (first, second) {
-        (Party::Machine, Party::Endpoint) if host_of(audit, b).is_some_and(|it| it.borrows_address) => None,
-        (Party::Endpoint, Party::Guest(role))
+        (Participant::Machine, Participant::Endpoint)
+            if host_of(audit, b).is_some_and(|it| it.borrows_address) =>
+        {
+            None
+        }
+        (Participant::Endpoint, Participant::Guest(role))
             if host_of(audit, a).is_some_and(|it| it.borrows_address || role == ReportRole::Secondary) =>
         {
             None
         }
-        (Party::Machine, Party::Machine) => error(!is_same_machine),
-        (Party::Machine, Party::Endpoint) => error(!(a.shares_cluster_with(b) && is_control_plane(audit, a))),
-        (Party::Machine, Party::Gateway | Party::Bmc | Party::Hardware) => Some(Severity::Error),
-        (Party::Gateway | Party::Bmc, Party::Hardware) => Some(Severity::Error),
-        (Party::Hardware, Party::Hardware) => error(a.who() != b.who()),
-        (Party::Endpoint, Party::Hardware) => error(is_announced(audit, a)),
+        (Participant::Machine, Participant::Machine) => error(!is_same_machine),
+        (Participant::Machine, Participant::Endpoint) => {
+            error(!(a.shares_cluster_with(b) && is_control_plane(audit, a)))
+        }
+        (Participant::Machine, Participant::Gateway | Participant::Bmc | Participant::Hardware) => {
+            Some(Severity::Error)
+        }
+        (Participant::Gateway | Participant::Bmc, Participant::Hardware) => Some(Severity::Error),
+        (Participant::Hardware, Participant::Hardware) => error(a.who() != b.who()),
+        (Participant::Endpoint, Participant::Hardware) => error(is_announced(audit, a)),
         // A Machine whose NICs the plugin does not read may be the one that runs on this hardware.
-        (Party::Hardware, Party::Guest(_)) => error(audit.fleet.view(b.holder).is_some()),
-        (Party::Machine, Party::Server) => {
+        (Participant::Hardware, Participant::Guest(_)) => error(audit.fleet.view(b.holder).is_some()),
+        (Participant::Machine, Participant::Server) => {
             (a.source == Source::Record && !is_static(audit, address, a)).then_some(Severity::Warning)
         }
-        (Party::Placeholder, Party::Machine)
+        (Participant::Placeholder, Participant::Machine)
             if a.source != Source::Reservation && b.source == Source::Claim =>
         {
             Some(Severity::Error)
         }
-        (Party::Placeholder, Party::Bmc) => (a.is_pinned() && a.host.is_some()).then_some(Severity::Warning),
-        (Party::Endpoint, Party::Bmc) => Some(Severity::Warning),
-        (Party::Machine, Party::Guest(_)) => error(!is_same_machine && !has_drifted(audit, address, a)),
-        (Party::ClusterRecord, Party::Machine | Party::Endpoint | Party::Guest(_)) => {
-            error(!a.shares_cluster_with(b))
+        (Participant::Placeholder, Participant::Bmc) => {
+            (a.is_pinned() && a.host.is_some()).then_some(Severity::Warning)
         }
+        (Participant::Endpoint, Participant::Bmc) => Some(Severity::Warning),
+        (Participant::Machine, Participant::Guest(_)) => {
+            error(!is_same_machine && !has_drifted(audit, address, a))
+        }
+        (
+            Participant::ClusterRecord,
+            Participant::Machine | Participant::Endpoint | Participant::Guest(_),
+        ) => error(!a.shares_cluster_with(b)),
         // The address is reserved for something else, unless the reservation protects this very Machine.
-        (Party::Placeholder, Party::Machine) => {
+        (Participant::Placeholder, Participant::Machine) => {
             let is_for_another =
                 a.source == Source::Reservation && (a.is_pinned() || a.namespace() == b.namespace());
             is_for_another.then_some(Severity::Warning)
         }
-        (Party::Endpoint, Party::Endpoint) => {
+        (Participant::Endpoint, Participant::Endpoint) => {
             let is_same = a.who() == b.who()
                 || a.shares_cluster_with(b)
                 || may_be_part(audit, a, b)
@@ -244,9 +265,9 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
             // One load balancer can serve many clusters, each on its own port.
             error(!is_same && port(audit, a).zip(port(audit, b)).is_none_or(|(a, b)| a == b))
         }
-        (Party::Endpoint, Party::Guest(_)) => error(!a.shares_cluster_with(b)),
-        (Party::Guest(ReportRole::Primary), Party::Guest(_))
-        | (Party::Guest(_), Party::Guest(ReportRole::Primary)) => error(!is_same_machine),
+        (Participant::Endpoint, Participant::Guest(_)) => error(!a.shares_cluster_with(b)),
+        (Participant::Guest(ReportRole::Primary), Participant::Guest(_))
+        | (Participant::Guest(_), Participant::Guest(ReportRole::Primary)) => error(!is_same_machine),
         _ => None,
     }
 }

@@ -5,34 +5,38 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Audit, templates};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{CLUSTER_LABEL, Group, GuestSystem, MachineView, Template};
+use crate::inventory::{CLUSTER_LABEL, GuestSystem, MachineGroup, MachineView, Template};
 use crate::model::guest::{GuestNetwork, Problem, ProblemKind};
-use crate::model::templates::Site;
+use crate::model::templates::FailureDomainNics;
 use crate::object::{Key, Object};
-use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::member::TopologyEntry;
 
-struct Judge<'j, 'a> {
+struct NetworkAuditor<'j, 'a> {
     audit: &'j Audit<'a>,
     /// The apparent problems of Machines that have joined their cluster anyway, by namespace and cluster.
-    survived: HashMap<(&'a str, Option<&'a str>), HashSet<Problem>>,
+    disproved: HashMap<(&'a str, Option<&'a str>), HashSet<Problem>>,
     /// For each template, the kinds of apparent problem with which its Machines have joined their cluster.
-    survived_kinds: HashSet<(&'a Key, ProblemKind)>,
+    disproved_kinds: HashSet<(&'a Key, ProblemKind)>,
     /// The problems that have been reported for each template.
     reported: HashSet<(Key, Problem)>,
 }
 
 pub(super) fn findings<'a>(audit: &Audit<'a>) -> Vec<Finding> {
-    let mut judge =
-        Judge { audit, survived: HashMap::new(), survived_kinds: HashSet::new(), reported: HashSet::new() };
+    let mut judge = NetworkAuditor {
+        audit,
+        disproved: HashMap::new(),
+        disproved_kinds: HashSet::new(),
+        reported: HashSet::new(),
+    };
     let views = audit.fleet.views().filter(|view| audit.scope.has_namespace(&view.key().namespace));
     let (joined, others): (Vec<_>, Vec<_>) = views.partition(|view| view.has_joined());
 
     let mut found = Vec::from_iter(joined.into_iter().flat_map(|view| judge.of_machine(view)));
     found.extend(judge.of_groups());
-    for member in audit.inventory.clusters_in(audit.scope).flat_map(Member::all) {
+    for member in audit.inventory.clusters_in(audit.scope).flat_map(TopologyEntry::all) {
         found.extend(judge.of_member(&member).into_iter().flatten());
     }
-    found.extend(judge.of_lone_templates());
+    found.extend(judge.of_unused_templates());
     found.extend(others.into_iter().flat_map(|view| judge.of_machine(view)));
     found
 }
@@ -47,7 +51,7 @@ fn template_of<'a>(view: &MachineView<'a>) -> Option<&'a Key> {
     view.server.as_ref().map_or(view.infra.template.as_ref(), |server| server.template_key)
 }
 
-impl<'a> Judge<'_, 'a> {
+impl<'a> NetworkAuditor<'_, 'a> {
     fn of_machine(&mut self, view: &'a MachineView<'a>) -> Vec<Finding> {
         let Some(guest) = GuestNetwork::of_machine(self.audit.fleet, view) else { return Vec::new() };
         let cluster = (view.key().namespace.as_str(), view.cluster_name());
@@ -59,8 +63,8 @@ impl<'a> Judge<'_, 'a> {
         }
         if view.has_joined() {
             for problem in problems.extract_if(.., |problem| is_disproved_by_joining(problem.kind)) {
-                self.survived_kinds.extend(template_of(view).map(|template| (template, problem.kind)));
-                self.survived.entry(cluster).or_default().insert(problem);
+                self.disproved_kinds.extend(template_of(view).map(|template| (template, problem.kind)));
+                self.disproved.entry(cluster).or_default().insert(problem);
             }
         } else {
             let is_of_template = |problem: &Problem| {
@@ -68,7 +72,7 @@ impl<'a> Judge<'_, 'a> {
                     && template_of(view)
                         .is_some_and(|key| self.reported.contains(&(key.clone(), problem.clone())))
             };
-            problems.retain(|problem| !self.is_survived(cluster, problem) && !is_of_template(problem));
+            problems.retain(|problem| !self.is_disproved(cluster, problem) && !is_of_template(problem));
         }
         if problems.is_empty() || view.is_deleting() || !view.is_in(self.audit.scope) {
             return Vec::new();
@@ -88,10 +92,10 @@ impl<'a> Judge<'_, 'a> {
         problems.iter().map(of_problem).collect()
     }
 
-    fn is_survived(&self, cluster: (&str, Option<&str>), problem: &Problem) -> bool {
+    fn is_disproved(&self, cluster: (&str, Option<&str>), problem: &Problem) -> bool {
         // The map's keys have a longer lifetime than the names that are looked up, so this shortens it.
-        let survived: &HashMap<(&str, Option<&str>), _> = &self.survived;
-        survived.get(&cluster).is_some_and(|problems| problems.contains(problem))
+        let disproved: &HashMap<(&str, Option<&str>), _> = &self.disproved;
+        disproved.get(&cluster).is_some_and(|problems| problems.contains(problem))
     }
 
     fn of_groups(&mut self) -> Vec<Finding> {
@@ -110,7 +114,7 @@ impl<'a> Judge<'_, 'a> {
     }
 
     /// The findings for an entry of a Cluster's topology, from the template that its class's patches produce.
-    fn of_member(&mut self, member: &Member<'a>) -> Option<Vec<Finding>> {
+    fn of_member(&mut self, member: &TopologyEntry<'a>) -> Option<Vec<Finding>> {
         let inventory = self.audit.inventory;
         let (class_template, rendered) = templates::foreseen(self.audit, member)?;
         let template = rendered.templates.iter().next()?;
@@ -133,12 +137,13 @@ impl<'a> Judge<'_, 'a> {
     }
 
     /// The findings for a machine template, reported on the object `key`.
-    fn of_template(&mut self, key: &Key, template: &Template, group: &Group) -> Vec<Finding> {
+    fn of_template(&mut self, key: &Key, template: &Template, group: &MachineGroup) -> Vec<Finding> {
         let cluster = (group.object.namespace(), group.cluster.as_deref());
         let inventory = self.audit.inventory;
-        let sites = Site::all(self.audit.fleet, group);
-        let of_site =
-            |site: &Site| GuestNetwork::of_template_by_range(inventory, template, group, &site.overrides);
+        let sites = FailureDomainNics::all(self.audit.fleet, group);
+        let of_site = |site: &FailureDomainNics| {
+            GuestNetwork::of_template_by_range(inventory, template, group, &site.overrides)
+        };
         let guests = Vec::from_iter(sites.iter().flat_map(of_site));
         let problems = Vec::from_iter(guests.iter().map(GuestNetwork::problems));
         let mut found = Vec::new();
@@ -146,10 +151,10 @@ impl<'a> Judge<'_, 'a> {
             for problem in own_problems {
                 let which = if problems.iter().all(|others| others.contains(problem)) { "each" } else { "a" };
                 let who = format!("{which} Machine created from {key}");
-                let survived_kinds: &HashSet<(&Key, _)> = &self.survived_kinds;
-                let is_survived =
-                    self.is_survived(cluster, problem) || survived_kinds.contains(&(key, problem.kind));
-                if !is_survived && self.reported.insert((key.clone(), problem.clone())) {
+                let disproved_kinds: &HashSet<(&Key, _)> = &self.disproved_kinds;
+                let is_disproved =
+                    self.is_disproved(cluster, problem) || disproved_kinds.contains(&(key, problem.kind));
+                if !is_disproved && self.reported.insert((key.clone(), problem.clone())) {
                     found.push(finding(key, &who, guest, problem).cluster(group.cluster.as_deref()));
                 }
             }
@@ -159,7 +164,7 @@ impl<'a> Judge<'_, 'a> {
 
     /// The findings for templates in files that nothing uses. If the files have a MachineDeployment or a
     /// class, an unused template is an old one that a copy has replaced, and is skipped.
-    fn of_lone_templates(&self) -> Vec<Finding> {
+    fn of_unused_templates(&self) -> Vec<Finding> {
         let Audit { inventory, scope, fleet, .. } = *self.audit;
         if inventory.groups.iter().any(|group| group.object.is_from_file()) || !inventory.classes.is_empty() {
             return Vec::new();
@@ -214,7 +219,7 @@ fn finding(key: &Key, who: &str, guest: &GuestNetwork, problem: &Problem) -> Fin
         nic: link.and_then(|link| link.nic),
         link: link.filter(|link| link.nic.is_none()).map(|link| link.name.clone()),
         address: problem.address,
-        can_be_meant: problem.kind == ProblemKind::DefaultRouteTaken,
+        may_be_intended: problem.kind == ProblemKind::DefaultRouteTaken,
         ..Finding::new(code, key, problem.message(who))
             .severity(severity)
             .hint(problem.cure.as_str())

@@ -71,14 +71,14 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
 /// An address that a new Machine has while the old Machine is still being deleted. Kubernetes then has two
 /// Nodes with one address, and removing the old Node can cut off the new one.
 fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> Option<Finding> {
-    let is_leaving = |it: &Holding| {
+    let is_being_garbage_collected = |it: &Holding| {
         it.source_object.is_deleting() || audit.fleet.view(it.holder).is_some_and(MachineView::is_deleting)
     };
     let old = holdings
         .iter()
         .find(|it| it.source == Source::Reported && it.source_object.is_deleting() && it.abroad.is_none())?;
     let is_own = |report: &Holding<'a>| {
-        !audit.reports.is_borrowed(address, report)
+        !audit.reports.is_not_own_address(address, report)
             && audit.reports.role_among_others(address, report) == Some(ReportRole::Primary)
     };
     let is_successor = |it: &&Holding<'a>| {
@@ -88,7 +88,7 @@ fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> O
             && it.who() != old.who()
             && it.network == old.network
             && has_it
-            && !is_leaving(it)
+            && !is_being_garbage_collected(it)
     };
     let new = holdings.iter().find(is_successor).filter(|new| audit.covers(new) || audit.covers(old))?;
     let message = format!(

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::Audit;
-use super::rollouts::Rolling;
+use super::rollouts::PlannedRollout;
 use crate::advice::{Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::Pool;
 use crate::model::hosts::HostSupply;
-use crate::model::{Demand, Draw, Pools, create_command, grow_command};
+use crate::model::{Demand, PoolNeed, Pools, create_command, grow_command};
 use crate::object::Key;
 use crate::providers::capi;
 
@@ -20,10 +20,11 @@ const FEWEST_REPLICAS_WITHOUT_SURGE: u32 = 3;
 pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<Finding> {
     let mut found = Vec::new();
     for (&key, demand) in demands {
-        let in_scope = |draw: &&Draw| audit.scope.admits(&draw.group.object, draw.group.cluster.as_deref());
+        let in_scope =
+            |draw: &&PoolNeed| audit.scope.admits(&draw.group.object, draw.group.cluster.as_deref());
         for draw in demand.draws.iter().filter(in_scope) {
             let group = &draw.group.object.key;
-            let rolling = Rolling { group: draw.group, name: &group.to_string(), subject: group };
+            let rolling = PlannedRollout { group: draw.group, name: &group.to_string(), subject: group };
             found.extend(match audit.inventory.pool(key) {
                 Some(_) if draw.group.is_unfilled => None,
                 Some(pool) => stall(&audit.pools, pool, demand, draw, &rolling)
@@ -39,17 +40,15 @@ pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<F
     for group in in_scope {
         let supply = HostSupply::of(audit.fleet, group).filter(|supply| supply.is_short());
         let key = &group.object.key;
-        found.extend(
-            supply.map(|supply| {
-                short_of_hosts(&Rolling { group, name: &key.to_string(), subject: key }, supply)
-            }),
-        );
+        found.extend(supply.map(|supply| {
+            short_of_hosts(&PlannedRollout { group, name: &key.to_string(), subject: key }, supply)
+        }));
     }
     found
 }
 
-pub(super) fn short_of_hosts(rolling: &Rolling, supply: HostSupply) -> Finding {
-    let Rolling { group, name, .. } = *rolling;
+pub(super) fn short_of_hosts(rolling: &PlannedRollout, supply: HostSupply) -> Finding {
+    let PlannedRollout { group, name, .. } = *rolling;
     let needs = words::count(supply.needs, "spare BareMetalHost");
     let message = format!(
         "the next rolling update of {name} will stall: it needs {needs}, and has {} available",
@@ -69,8 +68,8 @@ pub(super) fn stall(
     pools: &Pools,
     pool: &Pool,
     demand: &Demand,
-    draw: &Draw,
-    rolling: &Rolling,
+    draw: &PoolNeed,
+    rolling: &PlannedRollout,
 ) -> Option<Finding> {
     let name = rolling.name;
     let makes_machines = draw.needs > 0 || draw.group.replicas > 0;
@@ -79,28 +78,28 @@ pub(super) fn stall(
         .filter(|free| pool.invalid.is_none() && makes_machines && !demand.can_roll(draw, *free))?;
     let mut needs = shortage(pool, demand, draw.needs, free);
     if demand.has_room_for(draw.needs, free) {
-        let others = demand.growth_beside(draw);
+        let others = demand.growth_of_others(draw);
         needs += &format!(
             ", but other MachineDeployments or control planes need {others} to reach their replica counts"
         );
     }
-    let finding = if draw.may_ask_early {
+    let finding = if draw.may_claim_before_old_is_freed {
         let message = format!(
             "a rolling update of {name} can stall even without surge: {needs}. A new Machine may ask for \
              an address before the old address is freed, and the IPAM controller never retries a failed \
              claim"
         );
-        lack(pools, pool, draw, message)
+        shortage_finding(pools, pool, draw, message)
     } else {
         let message = format!("the next rolling update of {name} will stall: {needs}");
         let alternative = demand.surge_that_fits(draw, free).and_then(|surge| lower_surge(rolling, surge));
-        lack(pools, pool, draw, message).hints(alternative)
+        shortage_finding(pools, pool, draw, message).hints(alternative)
     };
     Some(finding.affecting([&draw.group.object.key]))
 }
 
 /// Advice to lower maxSurge to `surge`, in a form that the webhooks accept. `None` if there is no such form.
-fn lower_surge(rolling: &Rolling, surge: u32) -> Option<Hint> {
+fn lower_surge(rolling: &PlannedRollout, surge: u32) -> Option<Hint> {
     let group = rolling.group;
     let key = &group.object.key;
     // Until Cluster API has generated the object from its topology, its kind and strategy are not known.
@@ -124,17 +123,17 @@ fn lower_surge(rolling: &Rolling, surge: u32) -> Option<Hint> {
     Some(format!("The rolling update can also finish if you {change}").into())
 }
 
-fn short_for_autoscaler(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {
+fn short_for_autoscaler(pools: &Pools, pool: &Pool, demand: &Demand, draw: &PoolNeed) -> Option<Finding> {
     let free =
         pools.free_count(pool).filter(|free| pool.invalid.is_none() && !demand.can_scale(draw, *free))?;
     let key = &draw.group.object.key;
     let message = format!(
         "the autoscaler cannot scale {key} to its maximum of {}: {}",
         words::count(draw.group.most_replicas?, "Machine"),
-        shortage(pool, demand, draw.at_most, free)
+        shortage(pool, demand, draw.autoscaler_growth, free)
     );
     Some(
-        lack(pools, pool, draw, message)
+        shortage_finding(pools, pool, draw, message)
             .hint(format!("If {key} need not grow that far, lower its autoscaler's maximum size.")),
     )
 }
@@ -150,7 +149,7 @@ fn shortage(pool: &Pool, demand: &Demand, needs: u128, free: u128) -> String {
     format!("it needs {} from {}, which has {supply}", words::count(needs, "free address"), pool.key())
 }
 
-fn lack(pools: &Pools, pool: &Pool, draw: &Draw, message: String) -> Finding {
+fn shortage_finding(pools: &Pools, pool: &Pool, draw: &PoolNeed, message: String) -> Finding {
     let group = &draw.group.object.key;
     Finding::new(Code::NoHeadroom, group, message)
         .warning()

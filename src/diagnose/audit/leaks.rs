@@ -31,7 +31,7 @@ pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimRecords) -> Option<
     if !audit.clock.is_old(entry.created()) {
         return None;
     }
-    let cluster = entry.awaited_cluster(audit.inventory)?;
+    let cluster = entry.missing_endpoint_cluster(audit.inventory)?;
     let age = words::span(audit.clock.seconds_since(entry.created()?));
     let label = entry.label();
     let message = format!(
@@ -105,7 +105,7 @@ fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, why: &str) -> Finding
             entry.pool
         ));
     }
-    let Some(doubt) = entry.unseen_user(audit.fleet) else {
+    let Some(doubt) = entry.possible_external_user(audit.fleet) else {
         return audit.offer(finding, audit.release(entry));
     };
     let finding = Finding {

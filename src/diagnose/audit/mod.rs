@@ -42,7 +42,7 @@ struct Audit<'a> {
     pools: Pools<'a>,
     reports: Reports<'a>,
     /// The pools that claims in scope refer to.
-    drawn_on: HashSet<&'a Key>,
+    pools_in_use: HashSet<&'a Key>,
     not_named_by_host: Option<&'a Claim>,
     /// The user is about to run `clusterctl move`.
     is_preflight: bool,
@@ -189,7 +189,7 @@ impl<'a> Audit<'a> {
             clock,
             pools: Pools::new(ledger),
             reports: Reports::new(ledger),
-            drawn_on: claims.map(|claim| &claim.pool).collect(),
+            pools_in_use: claims.map(|claim| &claim.pool).collect(),
             not_named_by_host: crate::model::preallocations::not_named_by_host(&ledger.fleet),
             is_preflight: false,
         }
@@ -212,7 +212,7 @@ impl<'a> Audit<'a> {
     fn covers_pool(&self, pool: &Pool) -> bool {
         let is_near = pool.scope().is_some() || self.scope.namespace.is_none() || self.scope.files_only;
         is_near && self.scope.admits(&pool.object, pool.cluster.as_deref())
-            || self.drawn_on.contains(pool.key())
+            || self.pools_in_use.contains(pool.key())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::advice::{Command, words};
 use crate::diagnose::waiting::unpause;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{PAUSED_ANNOTATION, Pool};
-use crate::model::moves::{self, Hazard, attach_command, follows_cluster, stays_on_source};
+use crate::model::moves::{self, MoveHazard, attach_command, moves_only_with_cluster, stays_on_source};
 use crate::model::{ClaimRecords, RecordUse};
 use crate::object::{Key, json};
 use crate::providers;
@@ -22,7 +22,7 @@ pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     }
     let finding = |(key, namespaces): (&Key, BTreeSet<&str>)| {
         let pool = audit.inventory.pool(key).filter(|pool| audit.covers_pool(pool))?;
-        let finding = if follows_cluster(key)? {
+        let finding = if moves_only_with_cluster(key)? {
             without_cluster(audit, pool)
         } else {
             copied(audit, pool, namespaces)
@@ -103,7 +103,7 @@ pub(super) fn already_moved(entry: &ClaimRecords, why: &str) -> Finding {
         entry,
         format!("{} may still be in use, so it is not treated as leaked: {why}", entry.label()),
     );
-    finding.severity(Severity::Info).hints(entry.way_out_of_move())
+    finding.severity(Severity::Info).hints(entry.unmark_as_moved_hint())
 }
 
 pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
@@ -112,11 +112,13 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordU
     let Some(hazard) = moves::hazard(audit.inventory, entry) else { return in_another_system(entry) };
     let is_unused = matches!(record_use, RecordUse::Unused(_));
     let harm = match &hazard {
-        Hazard::Reallocated => "the claim names no Cluster, so the target may allocate a new address for \
+        MoveHazard::Reallocated => {
+            "the claim names no Cluster, so the target may allocate a new address for \
                                 it before its IPAddress is copied"
-            .into(),
+                .into()
+        }
         // A deletion normally ends within moments. If it does not, `stuck-deleting` reports it.
-        Hazard::Going if !audit.is_preflight => return None,
+        MoveHazard::BeingRemoved if !audit.is_preflight => return None,
         _ if moves::must_be_emptied(pool) => {
             format!(
                 "the IPAddress would be left behind, and the move would fail halfway because {} could not \
@@ -136,24 +138,24 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordU
     );
     let finding = audit.hazard(finding);
     Some(match hazard {
-        Hazard::LeftBehind | Hazard::Reallocated => {
+        MoveHazard::LeftBehind | MoveHazard::Reallocated => {
             audit.offer(finding, attach_command(&entry.key.namespace))
         }
-        Hazard::ForeignOwner(owner) => finding.suggest(
+        MoveHazard::ForeignOwner(owner) => finding.suggest(
             format!(
                 "clusterctl does not move objects that a {} owns. To remove that ownerReference, run",
                 owner.kind
             ),
             Command::kubectl("edit", entry.key),
         ),
-        Hazard::Going if audit.clock.is_in_grace(entry) => finding.hint(
+        MoveHazard::BeingRemoved if audit.clock.is_in_grace(entry) => finding.hint(
             "The address was freed, but the pool keeps it during its reuse grace period. Wait until that \
              period has ended.",
         ),
-        Hazard::Going if is_unused => {
+        MoveHazard::BeingRemoved if is_unused => {
             audit.offer(finding, entry.release_command(audit.ledger).option("--min-age", "0s"))
         }
-        Hazard::Going => finding.suggest(
+        MoveHazard::BeingRemoved => finding.suggest(
             "The claim or its IPAddress is being deleted, or its owner no longer exists. For details, run",
             Command::new("check").namespace(&entry.key.namespace),
         ),
@@ -161,8 +163,9 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordU
 }
 
 fn in_another_system(entry: &ClaimRecords) -> Option<Finding> {
-    let claim =
-        entry.claim.filter(|it| it.object.created.is_some() && follows_cluster(entry.pool).is_none())?;
+    let claim = entry
+        .claim
+        .filter(|it| it.object.created.is_some() && moves_only_with_cluster(entry.pool).is_none())?;
     let is_deliberate = entry.is_kept() || entry.purpose().is_some();
     (is_deliberate && entry.owners().is_empty() && !moves::is_labelled(&claim.object)).then(|| {
         let message = format!("no Cluster owns {}, so `clusterctl move` will leave it behind", entry.label());

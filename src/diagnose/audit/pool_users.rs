@@ -13,7 +13,7 @@ use crate::net::has_variable;
 use crate::object::marks::Purpose;
 use crate::object::{Key, Object};
 use crate::providers::capi;
-use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::member::TopologyEntry;
 
 /// Leaves out a CIDR overlap if the `known` findings already report an address of that pool in the CIDR.
 pub(super) fn findings<'a>(
@@ -70,7 +70,9 @@ fn users<'a>(
     for cluster in inventory.clusters.iter() {
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
         let mut pools = Vec::from_iter(infra.iter().flat_map(|it| &it.pools).map(|it| it.key().clone()));
-        for (_, rendered) in Member::all(cluster).iter().filter_map(|it| templates::foreseen(audit, it)) {
+        for (_, rendered) in
+            TopologyEntry::all(cluster).iter().filter_map(|it| templates::foreseen(audit, it))
+        {
             pools.extend(rendered.templates.iter().flat_map(|it| &it.nics).flat_map(|nic| nic.pools.clone()));
         }
         pools.iter().for_each(|pool| add(&cluster.object, Some(cluster.object.name()), pool));

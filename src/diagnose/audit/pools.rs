@@ -19,7 +19,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         found.extend(shared_name_prefixes(audit, pool));
         found.extend(shared_names(audit, pool));
         found.extend(reverted(audit, pool));
-        found.extend(open_gateways(audit, pool));
+        found.extend(assignable_gateways(audit, pool));
         found.extend(super::preallocations::findings(audit, pool));
         found.extend(stuck(audit, pool));
     }
@@ -72,7 +72,7 @@ fn overlap(pool: &Pool, other: &Pool) -> Finding {
 }
 
 fn shared_name_prefixes(audit: &Audit, pool: &Pool) -> Vec<Finding> {
-    let rivals = audit.ledger.name_rivals(pool).into_iter();
+    let rivals = audit.ledger.pools_sharing_name_prefix(pool).into_iter();
     let is_reported_there = |other: &Pool| other.key() < pool.key() && audit.covers_pool(other);
     let clash = |other: &Pool| {
         finding(Code::NamePrefixShared, pool, pool.name_clash_with(other))
@@ -122,7 +122,7 @@ fn invalid(pool: &Pool) -> Option<Finding> {
 /// only at some later moment.
 fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let present = pool.generator.as_ref()?.present.as_ref()?;
-    let defined = &pool.definer()?.layout;
+    let defined = &pool.definition()?.layout;
     let key = pool.key();
     let generator = pool.defined_by();
     let added = present.listed().without(&defined.listed());
@@ -162,7 +162,7 @@ fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
 }
 
 /// Gateways that the pool could assign to a Machine. Metal3 does not skip a gateway that lies in a range.
-fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
+fn assignable_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let mut gateways: BTreeSet<_> = pool.gateways().filter(|gateway| pool.can_allocate(*gateway)).collect();
     gateways.retain(|gateway| {
         audit.pools.free_count(pool).is_some() && !audit.ledger.recorded(pool).contains(*gateway)

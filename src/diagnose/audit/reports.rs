@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::Audit;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, Who};
+use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, UserId};
 use crate::net::Family;
 use crate::object::{Object, marks};
 use crate::providers;
@@ -16,7 +16,7 @@ const MANY_GUESTS: usize = 3;
 
 pub(super) struct Reports<'a> {
     ledger: &'a Ledger<'a>,
-    by_guest: HashMap<Who<'a>, Vec<IpAddr>>,
+    by_guest: HashMap<UserId<'a>, Vec<IpAddr>>,
     common: HashSet<(IpAddr, Option<&'a str>)>,
 }
 
@@ -53,11 +53,11 @@ impl<'a> Reports<'a> {
 
     /// The role of a reported address. `None` if the report says nothing about the site's network.
     pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
-        let counts = !self.is_borrowed(address, report) && !report.source_object.is_deleting();
+        let counts = !self.is_not_own_address(address, report) && !report.source_object.is_deleting();
         counts.then(|| self.role_among_others(address, report))?
     }
 
-    pub fn is_borrowed(&self, address: IpAddr, report: &Holding<'a>) -> bool {
+    pub fn is_not_own_address(&self, address: IpAddr, report: &Holding<'a>) -> bool {
         self.ledger.cluster_of(report).is_some_and(|cluster| cluster.internal_cidr(address).is_some())
             || self.is_own_endpoint(address, report)
             || self.is_of_service(address, report)
@@ -71,7 +71,7 @@ impl<'a> Reports<'a> {
             others.filter(|other| *other != address && Family::of(*other) == Family::of(address)).collect();
         if is_common(address) && !others.is_empty() {
             None
-        } else if others.into_iter().all(|other| is_common(other) || self.is_borrowed(other, report)) {
+        } else if others.into_iter().all(|other| is_common(other) || self.is_not_own_address(other, report)) {
             Some(ReportRole::Primary)
         } else {
             Some(ReportRole::Secondary)
@@ -108,7 +108,7 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let mut known =
             kinds.iter().map(|kind| audit.inventory.coverage.knows(kind, pool.object.namespace()));
-        audit.pools.free_count(pool).is_some() && known.any(|known| known == Completeness::Wholly)
+        audit.pools.free_count(pool).is_some() && known.any(|known| known == Completeness::Complete)
     };
     let mut found = Vec::new();
     let mut seen = HashSet::new();

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use super::headroom;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Group, Ledger, Pool, Source};
+use crate::inventory::{Ledger, MachineGroup, Pool, Source};
 use crate::model::hosts::HostSupply;
-use crate::model::{Demand, Draw, Pools, record_command};
+use crate::model::{Demand, PoolNeed, Pools, record_command};
 use crate::object::Key;
 
 /// A MachineDeployment or control plane that is about to replace its machines.
-pub struct Rolling<'a> {
-    pub group: &'a Group,
+pub struct PlannedRollout<'a> {
+    pub group: &'a MachineGroup,
     /// How messages name it.
     pub name: &'a str,
     /// The object that its findings are about: itself, or its Cluster if it is yet to be generated.
@@ -21,16 +21,16 @@ pub struct Rolling<'a> {
 }
 
 #[derive(Default)]
-pub struct Prospects {
+pub struct RolloutForecast {
     pub findings: Vec<Finding>,
     /// Sentences that say which resources are sufficient, or could not be counted.
     pub estimates: Vec<String>,
 }
 
-pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[Rolling]) -> Prospects {
+pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[PlannedRollout]) -> RolloutForecast {
     let pools = Pools::new(ledger);
     let by_group = BTreeMap::from_iter(rollouts.iter().map(|it| (&it.group.object.key, it)));
-    let mut prospects = Prospects::default();
+    let mut prospects = RolloutForecast::default();
     rollouts.iter().for_each(|rolling| prospects.add_hosts(ledger, rolling));
     for (key, demand) in pools.demands() {
         let draws =
@@ -45,8 +45,8 @@ pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[Rolling]) -> Prospects 
     prospects
 }
 
-impl Prospects {
-    fn add_hosts(&mut self, ledger: &Ledger, rolling: &Rolling) {
+impl RolloutForecast {
+    fn add_hosts(&mut self, ledger: &Ledger, rolling: &PlannedRollout) {
         match HostSupply::of(&ledger.fleet, rolling.group) {
             Some(supply) if supply.is_short() => {
                 self.findings.push(rolling.file(headroom::short_of_hosts(rolling, supply)))
@@ -63,7 +63,13 @@ impl Prospects {
         }
     }
 
-    fn add_pool(&mut self, pools: &Pools, pool: &Pool, demand: &Demand, draws: &[(&Draw, &Rolling)]) {
+    fn add_pool(
+        &mut self,
+        pools: &Pools,
+        pool: &Pool,
+        demand: &Demand,
+        draws: &[(&PoolNeed, &PlannedRollout)],
+    ) {
         let name = pool.object.name();
         let is_counted = draws.iter().all(|(draw, _)| !draw.group.is_unfilled);
         let free = if is_counted { pools.free_count(pool) } else { None };
@@ -101,7 +107,7 @@ impl Prospects {
     }
 }
 
-impl Rolling<'_> {
+impl PlannedRollout<'_> {
     fn file(&self, finding: Finding) -> Finding {
         Finding { object: self.subject.clone(), ..finding }
     }

@@ -3,10 +3,10 @@
 use super::{Audit, headroom};
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{CLUSTER_LABEL, Inventory, Nic, NicField, Setting, Template};
-use crate::model::templates::{self, Site};
+use crate::inventory::{CLUSTER_LABEL, ClusterContext, Inventory, Nic, NicField, Template};
+use crate::model::templates::{self, FailureDomainNics};
 use crate::object::Key;
-use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::member::TopologyEntry;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let inventory = audit.inventory;
@@ -28,11 +28,16 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         }
         if template.nics.iter().any(Nic::is_unaddressed) || !inventory.zones.is_empty() {
             let user = (key.to_string(), Some(templates::template_command(key)));
-            let own = unaddressed(&template.object.key, &template.nics, &Site::all(audit.fleet, group), user);
+            let own = unaddressed(
+                &template.object.key,
+                &template.nics,
+                &FailureDomainNics::all(audit.fleet, group),
+                user,
+            );
             found.extend(own.into_iter().map(|finding| finding.cluster(cluster)));
         }
     }
-    let members = inventory.clusters_in(scope).flat_map(Member::all);
+    let members = inventory.clusters_in(scope).flat_map(TopologyEntry::all);
     found.extend(members.filter_map(|member| of_member(audit, &member)).flatten());
 
     // An old template that nothing uses stays in a cluster, and in files beside its copy.
@@ -46,16 +51,16 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         if is_new && !is_used && is_alone && inventory.zones.is_empty() {
             found.extend(faults(
                 template,
-                &Setting::of(inventory, object.namespace(), object.label(CLUSTER_LABEL)),
+                &ClusterContext::of(inventory, object.namespace(), object.label(CLUSTER_LABEL)),
             ));
-            let anywhere = [Site { failure_domain: None, overrides: Vec::new() }];
+            let anywhere = [FailureDomainNics { failure_domain: None, overrides: Vec::new() }];
             found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("that template".into(), None)));
         }
     }
     found
 }
 
-fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
+fn faults(template: &Template, setting: &ClusterContext) -> Vec<Finding> {
     let key = &template.object.key;
     let rules = template.rules.iter();
     let faults = rules.flat_map(|rules| rules.faults(setting, &template.nics_in(setting)));
@@ -66,7 +71,7 @@ fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
 
 /// The ClusterClass's template for a topology member, and an inventory of that template after the patches.
 /// `None` if the files contain the generated object itself, or if the plugin cannot evaluate a patch.
-pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'a Key, Inventory)> {
+pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &TopologyEntry<'a>) -> Option<(&'a Key, Inventory)> {
     if member.generated(audit.inventory).is_some_and(|it| it.object.is_from_file()) {
         return None;
     }
@@ -74,7 +79,7 @@ pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'
     Some((&source.object.key, templates::rendered(&inputs, &source.object.key).ok()?))
 }
 
-fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>> {
+fn of_member<'a>(audit: &Audit<'a>, member: &TopologyEntry<'a>) -> Option<Vec<Finding>> {
     let (key, rendered) = foreseen(audit, member)?;
     let generated = member.generated(audit.inventory);
     let future = member.foreseen();
@@ -82,7 +87,7 @@ fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>>
     let group = generated.or(future.groups.iter().next())?;
     let nics = &template.nics;
     let user = (member.to_string(), Some(templates::member_command(member)));
-    let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
+    let mut found = unaddressed(key, nics, &FailureDomainNics::all(audit.fleet, group), user);
     found.extend(faults(template, &audit.inventory.setting_of(group)));
     let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
     found.extend(pools.filter_map(|pool| headroom::missing(audit, pool, &member.cluster.object.key, member)));
@@ -94,7 +99,7 @@ fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>>
 fn unaddressed(
     template: &Key,
     nics: &[Nic],
-    sites: &[Site],
+    sites: &[FailureDomainNics],
     (user, cure): (String, Option<Command>),
 ) -> Vec<Finding> {
     let finding = |(index, network)| {

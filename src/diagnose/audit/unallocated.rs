@@ -4,7 +4,7 @@
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Pool;
-use crate::model::bare_metal::Loss;
+use crate::model::bare_metal::LostAddress;
 use crate::model::{Unrecorded, bare_metal, find_unrecorded, record_command};
 use crate::providers::{KindGroup, is_of};
 
@@ -22,7 +22,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             )
         };
         let reserve = record_command(
-            if holding.abroad.is_some() || holding.source.is_outside() && pool.scope().is_some() {
+            if holding.abroad.is_some() || holding.source.is_outside_clusters() && pool.scope().is_some() {
                 &namespace
             } else {
                 holding.namespace()
@@ -55,9 +55,9 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
                 draw.pool
             );
             let finding = match loss {
-                Loss::Claim => Finding::new(Code::ClaimMissing, view.key(), message),
-                Loss::Address(claim) => Finding::new(Code::AddressMissing, &claim.object.key, message),
-                Loss::Replaced(record) => {
+                LostAddress::Claim => Finding::new(Code::ClaimMissing, view.key(), message),
+                LostAddress::Address(claim) => Finding::new(Code::AddressMissing, &claim.object.key, message),
+                LostAddress::Replaced(record) => {
                     Finding::new(Code::AddressDrift, view.key(), message).address(record.address)
                 }
             };

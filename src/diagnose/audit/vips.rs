@@ -20,14 +20,15 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         vips.sort_by_key(|(_, vip)| *vip);
         vips.dedup_by_key(|(_, vip)| *vip);
         for (_, vip) in vips {
-            let finding = held(audit, cluster, vip).or_else(|| leased_at_inspection(audit, cluster, vip));
+            let finding =
+                on_machine(audit, cluster, vip).or_else(|| leased_at_inspection(audit, cluster, vip));
             found.extend(finding.map(|it| it.address(vip).cause("a Machine has the VIP as its own address")));
         }
     }
     found
 }
 
-fn held<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
+fn on_machine<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
     let is_member = |it: &&Holding| {
         it.machine.is_some()
             && it.abroad.is_none()
@@ -70,7 +71,8 @@ fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option
     let machines = machines.filter(|it| it.is_bare_metal && it.cluster == cluster.object.name());
     let mut views = machines.filter_map(|it| audit.fleet.view(it.infrastructure.as_ref()?));
     let view = views.find(|it| {
-        bare_metal_address::toward(audit.fleet, it, Some(vip), &[]) == Some(ServerAddress::Lease(vip))
+        bare_metal_address::address_toward_endpoint(audit.fleet, it, Some(vip), &[])
+            == Some(ServerAddress::Lease(vip))
     })?;
     let message = format!(
         "Machine {} uses DHCP, and the DHCP server gave its BareMetalHost the VIP {vip} of {} during \

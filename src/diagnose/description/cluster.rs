@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Describer, MachineNode, SourceNode};
+use super::{Describer, IpConfigurationNode, MachineNode};
 use crate::diagnose::{Code, Finding, endpoints};
 use crate::inventory::{Cluster, Endpoint, Host};
 use crate::object::Key;
@@ -14,7 +14,7 @@ pub struct ClusterNode<'a> {
     pub endpoint: Option<&'a Endpoint>,
     pub copies: Vec<EndpointCopy>,
     /// The IPAddresses that are allocated for the endpoint's address.
-    pub records: Vec<SourceNode<'a>>,
+    pub records: Vec<IpConfigurationNode<'a>>,
     pub machines: Vec<MachineNode<'a>>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Describer<'a> {
             key,
             endpoint: cluster.endpoint.as_ref(),
             copies: self.copies(cluster),
-            records: records.map(|record| self.drawn(record.pool.clone(), Some(&record.claim))).collect(),
+            records: records.map(|record| self.from_pool(record.pool.clone(), Some(&record.claim))).collect(),
             machines: views.map(|it| self.machine(it)).chain(others.map(MachineNode::without_nics)).collect(),
         }
     }

@@ -95,7 +95,7 @@ fn endpoint(guest: &GuestNetwork) -> Option<Value> {
     let (is_reachable, way) = match guest.reach(address) {
         Reach::By(way) => (Some(true), Some(way)),
         Reach::Unknown | Reach::OnlyInLease(_) | Reach::OnlyByStrayAdvertisements => (None, None),
-        Reach::NoRoute | Reach::NoSource => (Some(false), None),
+        Reach::NoRoute | Reach::NoAddressOfFamily => (Some(false), None),
     };
     Some(json!({
         "address": address,

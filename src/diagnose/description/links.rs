@@ -1,6 +1,6 @@
 //! A bare-metal machine's links, as its data template has them, down to their switch ports.
 
-use super::{Describer, NicNode, SourceNode};
+use super::{Describer, IpConfigurationNode, NicNode};
 use crate::inventory::{DataLink, DataNetwork, DataTemplate, LinkKind, NextHop, PoolSource, Server};
 use crate::model::guest::GuestNetwork;
 use crate::model::port_list::PortRow;
@@ -40,24 +40,24 @@ impl<'a> Describer<'a> {
     }
 
     /// The guest gets a gateway only through a default route, whatever the pool has.
-    fn network(&self, server: &Server<'a>, network: &DataNetwork) -> SourceNode<'a> {
+    fn network(&self, server: &Server<'a>, network: &DataNetwork) -> IpConfigurationNode<'a> {
         let default = network.routes.iter().find(|route| route.to.prefix_len() == 0);
         let gateway = default.and_then(|route| match route.via.as_ref()? {
             NextHop::Address(address) => Some(*address),
-            NextHop::GatewayOf(source) => self.drawn_by(server, source)?.gateway,
+            NextHop::GatewayOf(source) => self.from_pool_source(server, source)?.gateway,
         });
         let source = match &network.pool {
-            Some(source) => {
-                self.drawn_by(server, source).unwrap_or_else(|| super::SourceKind::Unknown.into())
-            }
-            None => SourceNode::dhcp(network.family),
+            Some(source) => self
+                .from_pool_source(server, source)
+                .unwrap_or_else(|| super::IpConfigurationKind::Unknown.into()),
+            None => IpConfigurationNode::dhcp(network.family),
         };
-        SourceNode { gateway: gateway.filter(|it| Family::of(*it) == network.family), ..source }
+        IpConfigurationNode { gateway: gateway.filter(|it| Family::of(*it) == network.family), ..source }
     }
 
-    fn drawn_by(&self, server: &Server<'a>, source: &PoolSource) -> Option<SourceNode<'a>> {
+    fn from_pool_source(&self, server: &Server<'a>, source: &PoolSource) -> Option<IpConfigurationNode<'a>> {
         let pool = server.pool_of(source)?;
-        let claim = server.draw_on(&pool).map(|draw| &draw.claim);
-        Some(self.drawn(pool, claim))
+        let claim = server.use_of_pool(&pool).map(|draw| &draw.claim);
+        Some(self.from_pool(pool, claim))
     }
 }

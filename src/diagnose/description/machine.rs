@@ -42,7 +42,7 @@ pub struct NicNode<'a> {
     /// A bond's members, or a VLAN's parent.
     pub rests_on: &'a [String],
     pub mtu: Option<u32>,
-    pub sources: Vec<SourceNode<'a>>,
+    pub sources: Vec<IpConfigurationNode<'a>>,
     pub nameservers: Vec<IpAddr>,
     /// JSON has these in `guestNetwork`.
     #[serde(skip)]
@@ -53,7 +53,7 @@ pub struct NicNode<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum SourceKind {
+pub enum IpConfigurationKind {
     Pool,
     Static,
     Dhcp4,
@@ -64,8 +64,8 @@ pub enum SourceKind {
 }
 
 #[derive(Serialize)]
-pub struct SourceNode<'a> {
-    pub source: SourceKind,
+pub struct IpConfigurationNode<'a> {
+    pub source: IpConfigurationKind,
     pub pool: Option<Key>,
     pub claim: Option<&'a Key>,
     pub address: Option<IpAddr>,
@@ -73,15 +73,15 @@ pub struct SourceNode<'a> {
     pub gateway: Option<IpAddr>,
 }
 
-impl From<SourceKind> for SourceNode<'_> {
-    fn from(source: SourceKind) -> Self {
+impl From<IpConfigurationKind> for IpConfigurationNode<'_> {
+    fn from(source: IpConfigurationKind) -> Self {
         Self { source, pool: None, claim: None, address: None, prefix: None, gateway: None }
     }
 }
 
-impl SourceNode<'_> {
+impl IpConfigurationNode<'_> {
     pub(super) fn dhcp(family: Family) -> Self {
-        if family == Family::V4 { SourceKind::Dhcp4 } else { SourceKind::Dhcp6 }.into()
+        if family == Family::V4 { IpConfigurationKind::Dhcp4 } else { IpConfigurationKind::Dhcp6 }.into()
     }
 
     pub(super) fn with(self, assignment: Option<Assignment>) -> Self {
@@ -170,24 +170,31 @@ impl<'a> Describer<'a> {
             _ => None,
         };
         let slots = self.ledger.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
-        let drawn = slots.map(|slot| self.drawn(slot.pool, slot.claim.map(|claim| &claim.object.key)));
-        let statics = nic.addresses.iter().map(|host| SourceNode {
+        let from_pool =
+            slots.map(|slot| self.from_pool(slot.pool, slot.claim.map(|claim| &claim.object.key)));
+        let statics = nic.addresses.iter().map(|host| IpConfigurationNode {
             address: Some(host.addr()),
             prefix: Some(host.prefix_len()),
             gateway: gateway(Family::of(host.addr())),
-            ..SourceKind::Static.into()
+            ..IpConfigurationKind::Static.into()
         });
         let dhcp = Family::BOTH.into_iter().filter(|family| nic.dhcp(*family));
-        let dhcp = dhcp.map(|family| SourceNode { gateway: gateway(family), ..SourceNode::dhcp(family) });
-        let is_bare = nic.has_no_ip() || nic.may_be_bare && !nic.gets_address();
+        let dhcp = dhcp.map(|family| IpConfigurationNode {
+            gateway: gateway(family),
+            ..IpConfigurationNode::dhcp(family)
+        });
+        let is_bare = nic.has_no_ip() || nic.boots_without_ip && !nic.gets_address();
         let is_unknown = nic.unreadable.iter().any(|(field, _)| NicField::is_source(*field));
-        let others = [is_bare.then_some(SourceKind::NoIp), is_unknown.then_some(SourceKind::Unknown)];
+        let others = [
+            is_bare.then_some(IpConfigurationKind::NoIp),
+            is_unknown.then_some(IpConfigurationKind::Unknown),
+        ];
         NicNode {
             index: Some(index),
             name: nic.device_name(index),
             network: Some(nic.network.as_str()).filter(|name| !name.is_empty()),
             mtu: nic.mtu,
-            sources: drawn
+            sources: from_pool
                 .chain(statics)
                 .chain(dhcp)
                 .chain(others.into_iter().flatten().map(Into::into))
@@ -201,15 +208,15 @@ impl<'a> Describer<'a> {
 
     /// The address that a pool has allocated for a claim. The claim may not exist, and its IPAddress may be
     /// missing.
-    pub(super) fn drawn(&self, pool: Key, claim: Option<&Key>) -> SourceNode<'a> {
+    pub(super) fn from_pool(&self, pool: Key, claim: Option<&Key>) -> IpConfigurationNode<'a> {
         let fleet = &self.ledger.fleet;
         let claim = claim.and_then(|key| fleet.inventory.claims.get(key));
         let record = claim.and_then(|claim| fleet.answer_of(claim));
-        let source = SourceNode {
+        let source = IpConfigurationNode {
             pool: Some(claim.map_or(pool, |claim| claim.pool.clone())),
             claim: claim.map(|claim| &claim.object.key),
             address: record.map(|record| record.address).or_else(|| fleet.lost_address(claim?)),
-            ..SourceKind::Pool.into()
+            ..IpConfigurationKind::Pool.into()
         };
         source.with(record.and_then(Record::assignment))
     }

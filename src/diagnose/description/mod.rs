@@ -8,7 +8,7 @@ mod machine;
 use serde::Serialize;
 
 pub use self::cluster::{ClusterNode, EndpointCopy};
-pub use self::machine::{MachineNode, NicNode, SourceKind, SourceNode};
+pub use self::machine::{IpConfigurationKind, IpConfigurationNode, MachineNode, NicNode};
 use super::{Code, Finding, audit, subjects, waiting};
 use crate::advice::{Result, unusable};
 use crate::inventory::switching::{BareMetalHost, Fabric};
@@ -33,7 +33,7 @@ pub struct HostNode<'a> {
     pub state: &'a str,
     pub bmc: Option<std::net::IpAddr>,
     /// The addresses that pools preallocate for the host.
-    pub pins: Vec<SourceNode<'a>>,
+    pub pins: Vec<IpConfigurationNode<'a>>,
     pub ports: Vec<PortRow<'a>>,
     pub machine: Option<MachineNode<'a>>,
 }
@@ -112,10 +112,10 @@ impl<'a> Describer<'a> {
         let fleet = &self.ledger.fleet;
         let pins = fleet.inventory.pools_for(&key.namespace).filter_map(|pool| {
             let address = pool.pin_of(&key.name)?;
-            let pin = SourceNode {
+            let pin = IpConfigurationNode {
                 pool: Some(pool.key().clone()),
                 address: Some(address),
-                ..SourceKind::Pool.into()
+                ..IpConfigurationKind::Pool.into()
             };
             Some(pin.with(pool.assignment(address)))
         });

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::diagnose::{Code, Finding};
-use crate::inventory::switching::{Fabric, HostView, PortView, Wiring};
+use crate::inventory::switching::{Cabling, Fabric, HostView, PortView};
 use crate::object::Scope;
 
-type End<'f, 'a> = (&'f HostView<'a>, &'f PortView<'a>, Wiring<'a>);
+type End<'f, 'a> = (&'f HostView<'a>, &'f PortView<'a>, Cabling<'a>);
 
 pub(super) fn shared_ports(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
     let mut alike: BTreeMap<_, Vec<End>> = BTreeMap::new();
     for host in fabric.hosts.iter().filter(|host| !host.host.object.is_deleting()) {
         for (port, wiring) in host.ports.iter().filter_map(|port| Some((port, port.wiring.as_ref()?))) {
-            let wiring = Wiring { switch: fabric.switch_name(wiring).to_owned(), ..wiring.clone() };
+            let wiring = Cabling { switch: fabric.switch_name(wiring).to_owned(), ..wiring.clone() };
             alike.entry(wiring.port_digits()).or_default().push((host, port, wiring));
         }
     }

@@ -7,7 +7,7 @@ use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::{Fabric, HostView, NicId, PortState, PortView, UpDown};
 use crate::object::{Key, Scope};
 use crate::providers;
-use crate::providers::switching::{Goal, PortChange};
+use crate::providers::switching::{PortChange, PortGoal};
 
 pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -25,8 +25,8 @@ pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
         };
         let all = [
             outside_limit(fabric, view, key, &name),
-            not_shut(view, key, &name),
-            uneven_bond(fabric, view, key, &mut compared),
+            link_up_despite_shutdown(view, key, &name),
+            bond_with_different_vlans(fabric, view, key, &mut compared),
         ];
         found.extend(all.into_iter().flatten().map(|finding| {
             finding.cluster(host.and_then(HostView::cluster)).host(view.host.map(|host| host.object.name()))
@@ -36,7 +36,7 @@ pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
 }
 
 fn outside_limit(fabric: &Fabric, view: &PortView, key: &Key, name: &str) -> Option<Finding> {
-    let problem = fabric.switching().beyond_limit(view.tenant()?, &view.config()?.setting.vlans())?;
+    let problem = fabric.switching().limit_violation(view.tenant()?, &view.config()?.setting.vlans())?;
     let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{name}: {problem}"));
     Some(finding.hint(
         "Give the port allowed VLANs with `switch-port set`, or change the namespace's limit with \
@@ -44,7 +44,7 @@ fn outside_limit(fabric: &Fabric, view: &PortView, key: &Key, name: &str) -> Opt
     ))
 }
 
-fn not_shut(view: &PortView, key: &Key, name: &str) -> Option<Finding> {
+fn link_up_despite_shutdown(view: &PortView, key: &Key, name: &str) -> Option<Finding> {
     let config = view.config().filter(|it| it.admin == UpDown::Down && it.link == Some(UpDown::Up))?;
     let finding = Finding::new(
         Code::PortSettingIgnored,
@@ -56,7 +56,12 @@ fn not_shut(view: &PortView, key: &Key, name: &str) -> Option<Finding> {
     (config.progress.0 != PortState::Pending).then(|| finding.warning().hint(hint))
 }
 
-fn uneven_bond(fabric: &Fabric, view: &PortView, key: &Key, compared: &mut BTreeSet<Key>) -> Option<Finding> {
+fn bond_with_different_vlans(
+    fabric: &Fabric,
+    view: &PortView,
+    key: &Key,
+    compared: &mut BTreeSet<Key>,
+) -> Option<Finding> {
     if compared.contains(key) {
         return None;
     }
@@ -90,7 +95,7 @@ pub(super) fn with_bonds<'a>(
     fabric: &Fabric<'a>,
     host: &HostView<'a>,
     nics: &[NicId],
-    goal: impl Fn(&PortView<'a>) -> Goal,
+    goal: impl Fn(&PortView<'a>) -> PortGoal,
 ) -> Result<Vec<NicId>> {
     let mut all = nics.to_vec();
     for view in nics.iter().filter_map(|nic| host.port(nic)).filter(|view| view.config().is_some()) {
@@ -107,7 +112,7 @@ pub(super) fn with_bonds<'a>(
                 all.push(member.nic.clone());
             }
         }
-        api.vet(fabric, &PortChange::new(fabric, api, view.clone(), goal(view)))?;
+        api.check_without_editing(fabric, &PortChange::new(fabric, api, view.clone(), goal(view)))?;
     }
     Ok(all)
 }

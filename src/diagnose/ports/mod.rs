@@ -11,15 +11,15 @@ use std::collections::BTreeSet;
 use super::{Code, Finding, Severity};
 use crate::advice::{Command, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Attachment, Fabric, HostView, PortView, Setting};
+use crate::inventory::switching::{Attachment, Fabric, HostView, PortSetting, PortView};
 use crate::object::Scope;
-use crate::providers::switching::Goal;
+use crate::providers::switching::PortGoal;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
     let mut found = Vec::new();
     let mut selected = BTreeSet::new();
-    let wanted = network_data::wanted_of_spare_hosts(inventory);
+    let wanted = network_data::templates_of_spare_hosts(inventory);
     for host in fabric.hosts.iter().filter(|host| host.is_in(scope)) {
         let of_ports = host.ports.iter().filter_map(|port| outside_port_rules(&fabric, port));
         let of_host =
@@ -68,10 +68,11 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
     );
     let clear = Command::on("switch-port clear", key);
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
-    let severity = if view.host.last_use.is_some() { Severity::Warning } else { Severity::Info };
+    let severity =
+        if view.host.last_provisioning_start.is_some() { Severity::Warning } else { Severity::Info };
     let finding = Finding::new(Code::PortLeftAttached, key, message).severity(severity);
     let nics = Vec::from_iter(ports.iter().map(|port| port.nic.clone()));
-    let finding = match configs::with_bonds(fabric, view, &nics, |_| Goal::default()) {
+    let finding = match configs::with_bonds(fabric, view, &nics, |_| PortGoal::default()) {
         Ok(all) if all.iter().any(|nic| view.port(nic).is_some_and(|port| port.is_boot)) => finding.hint(
             "The NIC is bonded with the boot NIC, so it cannot be cleared alone. Move the whole bond to \
              the provisioning VLAN with `switch-port set`.",
@@ -85,7 +86,7 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
     )
 }
 
-fn port_objection(fabric: &Fabric, view: &PortView, setting: &Setting) -> Option<String> {
+fn port_rule_violation(fabric: &Fabric, view: &PortView, setting: &PortSetting) -> Option<String> {
     fabric.switching().rules(view.switch_port()?)?.1.objection(setting)
 }
 
@@ -94,7 +95,7 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
     let key = &port.object.key;
     let setting = &fabric.attachment(view, port.api)?.setting;
     let message =
-        format!("{key} is set to {setting}, but the port {}", port_objection(fabric, view, setting)?);
+        format!("{key} is set to {setting}, but the port {}", port_rule_violation(fabric, view, setting)?);
     let finding = Finding::new(Code::VlanOutsideLimit, key, message);
     let hint = "Give the port an allowed setting with `switch-port set`. Editing the port's entry in the \
         Switch instead resets the port.";
@@ -103,7 +104,7 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
 
 fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) -> Option<Finding> {
     let key = &attachment.object.key;
-    let problem = inventory.switching.beyond_limit(&key.namespace, &attachment.setting.vlans())?;
+    let problem = inventory.switching.limit_violation(&key.namespace, &attachment.setting.vlans())?;
     let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{key}: {problem}"));
     Some(match is_used {
         true => finding.hint(

@@ -2,26 +2,28 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{configs, port_objection};
+use super::{configs, port_rule_violation};
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::switching::{Bond, Fabric, HostNeeds, HostView, NicId, NicNeeds, PortView, Setting};
+use crate::inventory::switching::{
+    Bond, Fabric, HostNeeds, HostView, NicId, NicNeeds, PortSetting, PortView,
+};
 use crate::inventory::{DataTemplate, Inventory};
-use crate::model::hosts::{self, Standing};
+use crate::model::hosts::{self, HostAvailability};
 use crate::object::Key;
 use crate::providers;
-use crate::providers::switching::{Goal, Terms, Transition, unread_limit};
+use crate::providers::switching::{PortGoal, SwitchCapabilities, Transition, unread_limit};
 
 /// For each host, the data templates that it may be provisioned with, each with one MachineDeployment or
 /// control plane that uses the template and can select the host.
-type Wanted<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
+type TemplatesByHost<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
 
-pub(super) fn wanted_of_spare_hosts(inventory: &Inventory) -> Wanted<'_> {
-    let mut wanted = Wanted::new();
+pub(super) fn templates_of_spare_hosts(inventory: &Inventory) -> TemplatesByHost<'_> {
+    let mut wanted = TemplatesByHost::new();
     for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
         let Some(template) = inventory.data_template_of(group) else { continue };
         for (host, standing) in hosts::of_group(inventory, group).unwrap_or_default() {
-            if matches!(standing, Standing::Spare | Standing::Unapplied) {
+            if matches!(standing, HostAvailability::Spare | HostAvailability::Unapplied) {
                 wanted
                     .entry(&host.object.key)
                     .or_default()
@@ -32,32 +34,33 @@ pub(super) fn wanted_of_spare_hosts(inventory: &Inventory) -> Wanted<'_> {
     wanted
 }
 
-pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &Wanted) -> Vec<Finding> {
+pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &TemplatesByHost) -> Vec<Finding> {
     if !view.host.object.is_deleting()
         && let Some(needs) = fabric.needs(view)
     {
-        return Comparison { fabric, view, needs, group: None, is_contested: false }.findings();
+        return NetworkDataComparison { fabric, view, needs, group: None, has_competing_templates: false }
+            .findings();
     }
     let Some(templates) = wanted.get(&view.host.object.key) else { return Vec::new() };
     let compare = |&(template, group): &(&DataTemplate, &Key)| {
         let needs = HostNeeds::new(template, view);
-        let is_contested = templates.len() > 1;
-        Comparison { fabric, view, needs, group: Some(group), is_contested }.findings()
+        let has_competing_templates = templates.len() > 1;
+        NetworkDataComparison { fabric, view, needs, group: Some(group), has_competing_templates }.findings()
     };
     templates.values().flat_map(compare).map(Finding::warning).collect()
 }
 
-struct Comparison<'c> {
+struct NetworkDataComparison<'c> {
     fabric: &'c Fabric<'c>,
     view: &'c HostView<'c>,
     needs: HostNeeds,
     /// The MachineDeployment or control plane that can select the host, if no Machine uses the host yet.
     group: Option<&'c Key>,
     /// Whether a MachineDeployment or control plane with another data template can select the host too.
-    is_contested: bool,
+    has_competing_templates: bool,
 }
 
-impl Comparison<'_> {
+impl NetworkDataComparison<'_> {
     fn findings(&self) -> Vec<Finding> {
         let mut found = Vec::from_iter(self.needs.nics.iter().filter_map(|need| self.of_nic(need)));
         for bond in &self.needs.bonds {
@@ -87,7 +90,7 @@ impl Comparison<'_> {
     }
 
     /// The setting that the NIC's port has. A running host keeps the applied setting, whatever is staged.
-    fn carried(&self, nic: &NicId) -> Option<&Setting> {
+    fn carried(&self, nic: &NicId) -> Option<&PortSetting> {
         let host = self.view.host;
         if host.is_in_use()
             && let Some(applied) = host.applied_to(nic)
@@ -114,7 +117,8 @@ impl Comparison<'_> {
         self.view.port(&need.nic).is_some_and(|port| match port.config() {
             // The idle VLAN may be the provisioning network, and a spare host is meant to be in it.
             Some(config) => {
-                config.bar.is_none() && (!need.tagged.is_empty() || self.group.is_none() && !port.is_boot)
+                config.restriction.is_none()
+                    && (!need.tagged.is_empty() || self.group.is_none() && !port.is_boot)
             }
             None => {
                 port.api().is_none()
@@ -124,15 +128,15 @@ impl Comparison<'_> {
     }
 
     /// Why giving these NICs the template's VLANs would need `--allow`, as advice that leads up to the command.
-    fn risk_of_fix(&self, terms: &Terms, nics: &[NicId]) -> Option<String> {
+    fn risk_of_fix(&self, capabilities: &SwitchCapabilities, nics: &[NicId]) -> Option<String> {
         let host = self.view.host;
         let cut = |nic: &NicId| {
             let port = self.view.port(nic)?;
             let need = self.needs.of(nic)?;
             let from = self.fabric.setting(port);
-            let to = Setting::new(from.and_then(|from| from.native), need.tagged.clone(), None);
+            let to = PortSetting::new(from.and_then(|from| from.native), need.tagged.clone(), None);
             let transition =
-                Transition { terms, port, from, to: Some(&to), shuts_port: false, need: Some(need) };
+                Transition { capabilities, port, from, to: Some(&to), shuts_port: false, need: Some(need) };
             Some(format!("{nic} {}", transition.cut()?))
         };
         if host.is_in_use()
@@ -159,8 +163,8 @@ impl Comparison<'_> {
         let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
         let goal = |port: &PortView| {
             let native = port.config().filter(|it| it.is_attached()).and_then(|it| it.setting.native);
-            let setting = Some(Setting::new(native, need.tagged.clone(), need.mtu));
-            Goal { setting, keeps_mtu: need.mtu.is_none(), ..Goal::default() }
+            let setting = Some(PortSetting::new(native, need.tagged.clone(), need.mtu));
+            PortGoal { setting, keeps_mtu: need.mtu.is_none(), ..PortGoal::default() }
         };
         let bonded = || configs::with_bonds(self.fabric, self.view, nics, goal);
         let source = self
@@ -168,7 +172,7 @@ impl Comparison<'_> {
             .map_or("--from-template".into(), |_| format!("--from-template={}", self.needs.template.name));
         let fix =
             |nics| Command::on("switch-port set", &host.object.key).options("--nic", nics).flag(&source);
-        let api = providers::switch_api(port.api().unwrap_or(host.api))?.terms();
+        let api = providers::switch_api(port.api().unwrap_or(host.api))?.capabilities();
         let is_staged = !api.is_immediate && host.is_in_use();
         let is_idle = port.config().is_some_and(|config| config.is_idle());
         let setting = if is_idle { None } else { setting };
@@ -176,7 +180,7 @@ impl Comparison<'_> {
             if !self.is_left_out(need) {
                 return None;
             }
-            let problem = need.unmet_by(None)?;
+            let problem = need.vlan_conflict(None)?;
             let finding =
                 self.finding(format!("{problem}, but no VLANs are set for the NIC's switch port")).warning();
             let advice = if port.config().is_some() {
@@ -192,26 +196,26 @@ impl Comparison<'_> {
             });
         };
         let unmet = need
-            .unmet_by(Some(setting))
+            .vlan_conflict(Some(setting))
             .map(|it| self.finding(format!("{it}, but the switch port has {setting}")));
         let finding =
-            unmet.or_else(|| need.mtu_beyond(setting).map(|problem| self.finding(problem).warning()))?;
+            unmet.or_else(|| need.mtu_conflict(setting).map(|problem| self.finding(problem).warning()))?;
         let fixed_nics = match bonded() {
             Ok(nics) => nics,
             Err(refusal) => return Some(configs::refused(finding, refusal)),
         };
         let fix = fix(fixed_nics.clone());
-        let repaired = Setting::new(setting.native, need.tagged.clone(), None);
+        let repaired = PortSetting::new(setting.native, need.tagged.clone(), None);
         let is_permitted =
-            self.fabric.switching().beyond_limit(host.object.namespace(), &repaired.vlans()).is_none()
-                && port_objection(self.fabric, port, &repaired).is_none()
+            self.fabric.switching().limit_violation(host.object.namespace(), &repaired.vlans()).is_none()
+                && port_rule_violation(self.fabric, port, &repaired).is_none()
                 && (!port.is_boot || api.tags_boot_nic || need.tagged.is_empty())
-                && need.unmet_by(Some(&repaired)).is_none();
+                && need.vlan_conflict(Some(&repaired)).is_none();
         if is_permitted && let Some(risk) = self.risk_of_fix(api, &fixed_nics) {
             return Some(finding.suggest(risk, fix.flag_if(is_staged, "--stage")));
         }
         Some(match (is_permitted, is_staged) {
-            (true, _) if self.is_contested => finding.suggest(
+            (true, _) if self.has_competing_templates => finding.suggest(
                 "Another MachineDeployment or control plane with a different data template can \
                  select this host too. Narrow their host selectors, or to prepare the host for \
                  this data template, run",

@@ -1,23 +1,23 @@
 //! Why an IPAddressClaim or IPClaim has no usable address.
 
 use super::machine::offered;
-use super::pending_claim::unanswered;
+use super::pending_claim::pending_claim;
 use super::transient;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Claim, Generator, MachineView, Pool, Record, Slot};
-use crate::model::bare_metal::Loss;
+use crate::inventory::{Claim, Generator, MachineView, Pool, PoolSlot, Record};
+use crate::model::bare_metal::LostAddress;
 use crate::model::evidence::Evidence;
 use crate::model::{
-    Offer, PoolState, Pools, bare_metal, claim_command, create_command, grow_command, is_stranded,
-    pool_argument, record_command,
+    Offer, PoolState, Pools, bare_metal, claim_command, create_command, grow_command,
+    is_for_removed_pool_reference, pool_argument, record_command,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, Object, marks};
 use crate::providers::{self};
 
 /// What waits for an address from a pool: a claim, a NIC's reference to the pool, or both.
-pub(super) struct Waiter<'a> {
+pub(super) struct PendingAllocation<'a> {
     pub subject: &'a Key,
     pub pool: &'a Key,
     pub claim: Option<&'a Claim>,
@@ -29,8 +29,8 @@ pub(super) struct Waiter<'a> {
     pub answer: Command,
 }
 
-impl<'a> Waiter<'a> {
-    pub fn of_slot(view: &'a MachineView<'a>, slot: &'a Slot) -> Self {
+impl<'a> PendingAllocation<'a> {
+    pub fn of_slot(view: &'a MachineView<'a>, slot: &'a PoolSlot) -> Self {
         let is_editable = view.overrides.get(slot.nic).is_none_or(|overrides| overrides.pools.is_empty())
             && view.nics.get(slot.nic).is_some_and(|nic| slot.index >= nic.fixed_pools());
         Self {
@@ -58,12 +58,16 @@ impl<'a> Waiter<'a> {
     }
 
     /// Offers to move the NIC to another pool.
-    fn elsewhere(&self, finding: Finding, all: &Pools, mut offers: Vec<Offer>) -> Finding {
+    fn offer_other_pools(&self, finding: Finding, all: &Pools, mut offers: Vec<Offer>) -> Finding {
         if let Some(view) = self.server {
             let guess =
                 offers.first().map(|it| pool_argument(all.inventory, &view.key().namespace, it.pool.key()));
             let link = view.link_on(self.pool);
-            return finding.hint(bare_metal::repoint_hint(view, link, guess.as_deref().unwrap_or("POOL")));
+            return finding.hint(bare_metal::change_pool_hint(
+                view,
+                link,
+                guess.as_deref().unwrap_or("POOL"),
+            ));
         }
         let Some((view, nic)) = self.nic else { return finding };
         offers.retain(|offer| all.networks().evidence(view, nic, offer.pool) != Evidence::Against);
@@ -107,15 +111,20 @@ pub(super) fn finding(
     let key = &claim.object.key;
     let answer = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
     let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
-    let waiter = Waiter { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
+    let pending =
+        PendingAllocation { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
     let loss = server.and_then(|view| bare_metal::loss_of_claim(&pools.ledger.fleet, view, key));
     let finding = match user {
-        Some((view, _)) if matches!(loss, Some((_, Loss::Address(_)))) => lost(pools, view, claim),
-        Some((view, _)) if is_stranded(view, &view.nics, claim) => stranded(view, claim),
-        _ if claim.answer.is_some() => dangling(pools, &waiter, claim)?,
+        Some((view, _)) if matches!(loss, Some((_, LostAddress::Address(_)))) => {
+            lost_ip_address(pools, view, claim)
+        }
+        Some((view, _)) if is_for_removed_pool_reference(view, &view.nics, claim) => {
+            stranded_claim(view, claim)
+        }
+        _ if claim.answer.is_some() => missing_or_malformed_ip_address(pools, &pending, claim)?,
         // An interrupted run of the plugin left the claim. The NIC's own finding says to run the command again.
         Some(_) if marks::is_ours(&claim.object) => return None,
-        _ => unanswered(pools, &waiter),
+        _ => pending_claim(pools, &pending),
     };
     let only_awaits_controller = matches!(finding.code, Code::ProviderSilent | Code::ClaimPending);
     if only_awaits_controller && is_written_with_its_ip_address(pools, claim) {
@@ -146,7 +155,7 @@ pub(super) fn claim_argument(pools: &Pools, claim: &Key) -> String {
     }
 }
 
-fn stranded(view: &MachineView, claim: &Claim) -> Finding {
+fn stranded_claim(view: &MachineView, claim: &Claim) -> Finding {
     let message = format!(
         "no NIC refers to {} any more, but the claim can still get an address, which will not be freed when \
          the Machine is deleted",
@@ -159,7 +168,7 @@ fn stranded(view: &MachineView, claim: &Claim) -> Finding {
 }
 
 /// The machine runs already, so its claim must get the same address again and no other.
-fn lost(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
+fn lost_ip_address(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
     let key = &claim.object.key;
     let message = format!("{key} has lost the IPAddress for the address that the Machine is using");
     Finding::new(Code::AddressMissing, key, message)
@@ -168,7 +177,11 @@ fn lost(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
 }
 
 /// The finding for a claim whose status names an IPAddress that is missing or malformed.
-pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<Finding> {
+pub(super) fn missing_or_malformed_ip_address(
+    pools: &Pools,
+    pending: &PendingAllocation,
+    claim: &Claim,
+) -> Option<Finding> {
     let inventory = pools.inventory;
     let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
     if let Some(malformed) = inventory.malformed.get(record) {
@@ -176,32 +189,33 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
             return None;
         }
         let message = format!("{record} is malformed, so it cannot be used: {}", malformed.problem);
-        let finding = Finding::new(Code::AddressUnusable, waiter.subject, message)
+        let finding = Finding::new(Code::AddressUnusable, pending.subject, message)
             .cause("IPAddress is malformed")
             .hint(format!("Delete {record}, then run the `claim` command to allocate an address again."));
-        return Some(waiter.elsewhere(finding, pools, Vec::new()));
+        return Some(pending.offer_other_pools(finding, pools, Vec::new()));
     }
     if !inventory.is_missing(record) {
         return None;
     }
     let message = format!("{} refers to {record}, which no longer exists", claim.object.key);
     let fleet = &pools.ledger.fleet;
-    let finding = Finding::new(Code::AddressMissing, waiter.subject, message);
+    let finding = Finding::new(Code::AddressMissing, pending.subject, message);
     let finding = Finding { address: fleet.lost_address(claim), ..finding.cause("IPAddress is missing") };
     let user = fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.is_configured());
-    let pool = match pools.state(waiter.pool, Some(&claim.object.key)) {
+    let pool = match pools.state(pending.pool, Some(&claim.object.key)) {
         PoolState::Serving(pool) if pool.layout.is_some() => pool,
         _ => {
             return Some(finding.hint(format!(
                 "Restore {record} from a backup, or fix {} so that it can allocate addresses again.",
-                waiter.pool
+                pending.pool
             )));
         }
     };
-    let answer = waiter.answer.clone();
-    let is_set_apart = matches!(Purpose::of(&claim.object), Some(Purpose::Reservation | Purpose::Endpoint));
+    let answer = pending.answer.clone();
+    let is_only_for_reservations =
+        matches!(Purpose::of(&claim.object), Some(Purpose::Reservation | Purpose::Endpoint));
     if finding.address.is_none()
-        && (is_set_apart
+        && (is_only_for_reservations
             || user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address))))
     {
         return Some(finding.suggest(
@@ -213,15 +227,15 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
 }
 
 /// What is wrong with the pool itself.
-pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
-    let reference = waiter.pool;
-    let name = &waiter.pool.name;
-    let namespace = &waiter.subject.namespace;
+pub(super) fn pool_problem(pools: &Pools, pending: &PendingAllocation) -> Option<Finding> {
+    let reference = pending.pool;
+    let name = &pending.pool.name;
+    let namespace = &pending.subject.namespace;
     let pool = pools.inventory.pool(reference);
     if let Some(generator) = pool.and_then(Pool::awaited_generator) {
-        return Some(not_generated(pools, waiter, generator));
+        return Some(not_generated(pools, pending, generator));
     }
-    let (finding, substitutes) = match waiter.pool_state(pools) {
+    let (finding, substitutes) = match pending.pool_state(pools) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
             let advice =
@@ -232,7 +246,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             };
             let problem = format!("but the management cluster has no API for {}", reference.kind.qualified());
             let cause = format!("{} API is not installed", reference.kind);
-            let finding = waiter.finding(Code::ProviderMissing, problem, cause).hint(hint);
+            let finding = pending.finding(Code::ProviderMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Missing => {
@@ -242,7 +256,8 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let guess = words::did_you_mean(name, others.filter(|other| other != name));
             let problem = format!("which {absent}{guess}");
             let cause = format!("pool {name} {absent}");
-            let needs_pool = providers::habits(&waiter.subject.kind).is_some_and(|it| it.claims_need_pool);
+            let needs_pool =
+                providers::behaviour(&pending.subject.kind).is_some_and(|it| it.claims_need_pool);
             let reason = if needs_pool { "The claim is created only after its pool exists. " } else { "" };
             let hint = match create_command(reference) {
                 Some(create) => Hint::run(
@@ -251,19 +266,19 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
                 ),
                 None => format!("{reason}Create {reference}, so that it can allocate the address.").into(),
             };
-            let finding = waiter.finding(Code::PoolMissing, problem, cause).hint(hint);
+            let finding = pending.finding(Code::PoolMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Invalid(problem) => {
             let edit = Command::kubectl("edit", pool.map_or(reference, Pool::defined_by));
             let cause = format!("pool {name} is invalid");
-            let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
+            let finding = pending.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
             (finding.suggest(format!("To correct the pool's settings ({problem}), run"), edit), Vec::new())
         }
         PoolState::Exhausted(pool) => {
             let grow = grow_command(pools.inventory, namespace, pool.key());
             let cause = format!("pool {name} has no free addresses");
-            let finding = waiter.finding(Code::PoolExhausted, "which has no free addresses", cause);
+            let finding = pending.finding(Code::PoolExhausted, "which has no free addresses", cause);
             let is_behind = pool.reach().size() > pool.layout.as_ref().map_or(0, |it| it.allocatable.size());
             let finding = if is_behind {
                 finding.hint(format!(
@@ -274,18 +289,19 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             } else {
                 finding.suggest("To add addresses to the pool, replace FIRST-LAST with a range and run", grow)
             };
-            (finding, waiter.substitutes(pools))
+            (finding, pending.substitutes(pools))
         }
     };
-    Some(waiter.elsewhere(finding, pools, substitutes))
+    Some(pending.offer_other_pools(finding, pools, substitutes))
 }
 
-fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Finding {
+fn not_generated(pools: &Pools, pending: &PendingAllocation, generator: &Generator) -> Finding {
     let key = &generator.key;
-    let name = &waiter.pool.name;
+    let name = &pending.pool.name;
     if !generator.awaits_endpoint {
         let problem = format!("which {key} has not generated yet");
-        let finding = waiter.finding(Code::PoolMissing, problem, format!("pool {name} is not generated yet"));
+        let finding =
+            pending.finding(Code::PoolMissing, problem, format!("pool {name} is not generated yet"));
         return finding.suggest(
             "If the pool does not appear soon, see what the infrastructure provider reports",
             Command::kubectl("describe", key),
@@ -293,7 +309,7 @@ fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Findi
     }
     let problem = format!("but {key} generates that pool only after it has a control-plane endpoint");
     let finding =
-        waiter.finding(Code::EndpointMissing, problem, "pool needs a control-plane endpoint".into());
+        pending.finding(Code::EndpointMissing, problem, "pool needs a control-plane endpoint".into());
     let cluster = pools.inventory.cluster_on(key);
     match cluster
         .filter(|it| it.control_plane.as_ref().is_none_or(|plane| !providers::is_hosted(&plane.kind)))

@@ -4,13 +4,13 @@ use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Claim, Fleet, Inventory, LinkKind, MacSource, MachineView, Server, claim_user};
-use crate::model::bare_metal::ServerHold;
+use crate::model::bare_metal::BareMetalBlocker;
 use crate::providers::{self, KindGroup};
 
-pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> Finding {
+pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &BareMetalBlocker) -> Finding {
     let finding = |code, cause: &str| Finding::new(code, view.key(), hold).cause(cause).machine(view, None);
     match *hold {
-        ServerHold::NoHost(ref why) => {
+        BareMetalBlocker::NoHost(ref why) => {
             let kinds = providers::kinds_of(KindGroup::Hosts);
             let list =
                 kinds.map(|kind| Command::kubectl_list(kind, &view.key().namespace).flag("--show-labels"));
@@ -20,24 +20,24 @@ pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> F
                 .detail(why)
                 .hints(list.map(|list| Hint::run(advice, list)))
         }
-        ServerHold::InvalidInterfaces(host, problem) => invalid_interfaces(
+        BareMetalBlocker::InvalidInterfaces(host, problem) => invalid_interfaces(
             finding(Code::HostBlocked, "BareMetalHost has invalid interfaces").detail(problem),
             host,
             problem,
         ),
-        ServerHold::HostError(host, error) => {
+        BareMetalBlocker::HostError(host, error) => {
             finding(Code::HostBlocked, "BareMetalHost has an error").detail(error).suggest(
                 "To see the host's status and events, run",
                 Command::kubectl("describe", &host.object.key),
             )
         }
-        ServerHold::TemplateMissing(key) => {
+        BareMetalBlocker::TemplateMissing(key) => {
             finding(Code::DataError, &format!("{} {} does not exist", key.kind, key.name)).hint(format!(
                 "Create {key}, or replace the Machine with one that refers to an existing {}.",
                 key.kind
             ))
         }
-        ServerHold::DataError(link, error) => {
+        BareMetalBlocker::DataError(link, error) => {
             let finding = finding(Code::DataError, "network data cannot be rendered");
             let explained = view.server.as_deref().and_then(|server| {
                 missing_annotation(&finding, server, error)
@@ -54,7 +54,7 @@ pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> F
                 ),
             })
         }
-        ServerHold::StaleClaim(claim, _) => {
+        BareMetalBlocker::StaleClaim(claim, _) => {
             stale_claim(finding(Code::ClaimStale, "an old claim has the same name"), fleet, view, claim)
         }
     }
@@ -82,7 +82,7 @@ fn missing_annotation(finding: &Finding, server: &Server, error: &str) -> Option
     let source =
         unnamed.find(|it| it.annotation.as_ref().is_some_and(|it| error.contains(&it.annotation)))?;
     let annotation = source.annotation.as_ref()?;
-    let annotate = Command::kubectl("annotate", &annotation.bearer(&server.objects)?.key);
+    let annotate = Command::kubectl("annotate", &annotation.annotated_object(&server.objects)?.key);
     let network = template.networks.iter().find(|network| network.pool.as_ref() == Some(source));
     let finding = finding.clone().cause("pool annotation is missing").link(network.map(|it| &*it.link));
     Some(finding.suggest(
@@ -124,7 +124,7 @@ fn stale_claim(finding: Finding, fleet: &Fleet, view: &MachineView, claim: &Clai
              that own those finalizers are running."
         ));
     }
-    if fleet.is_leaving(key) {
+    if fleet.is_being_garbage_collected(key) {
         return finding
             .hint("Wait about a minute. The old claim's owner is being deleted, and the claim will be too.");
     }

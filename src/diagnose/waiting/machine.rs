@@ -1,15 +1,15 @@
 //! Why one machine is waiting.
 
-use super::claim::{self, Waiter};
+use super::claim::{self, PendingAllocation};
 use super::pause;
-use super::pending_claim::unanswered;
+use super::pending_claim::pending_claim;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
-use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, Record, Slot};
+use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, PoolSlot, Record};
 use crate::model::adoption::{is_unadopted, release_command};
-use crate::model::evidence::{Evidence, Neighbours};
+use crate::model::evidence::{Evidence, NicsOnNetwork};
 use crate::model::guest::GuestNetwork;
-use crate::model::nic::{AddressSource, Dhcp};
+use crate::model::nic::{Dhcp, IpConfiguration};
 use crate::model::{Offer, Pools, claim_command, pool_argument};
 use crate::net::Family;
 use crate::object::Key;
@@ -20,7 +20,7 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     if view.has_booted() {
         return findings.into_iter().chain(guest_silent(view)).collect();
     }
-    let halt = halted(pools, view);
+    let halt = paused_or_cluster_missing(pools, view);
     let is_halted = halt.is_some();
     findings.extend(halt);
     let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
@@ -28,34 +28,35 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     // No claim is created before there is a VM, or while one of the findings above stops the machine.
     let slots = pools.ledger.fleet.slots(view);
     let is_stopped = view.infra.capabilities.stops_at_first_failed_claim
-        && slots.iter().any(|slot| is_in_the_way(pools, slot));
+        && slots.iter().any(|slot| blocks_later_claims(pools, slot));
     let expects_claims =
         view.names_claims() && findings.is_empty() && !view.infra.defers_claims && !is_stopped;
     for slot in &slots {
-        let waiter = Waiter::of_slot(view, slot);
+        let pending = PendingAllocation::of_slot(view, slot);
         let finding = match slot.claim {
             Some(claim) if claim.pool != slot.pool => Some(
-                claim::pool_problem(pools, &waiter).unwrap_or_else(|| repointed(pools, view, slot, claim)),
+                claim::pool_problem(pools, &pending)
+                    .unwrap_or_else(|| claim_on_old_pool(pools, view, slot, claim)),
             ),
             Some(claim) if is_unadopted(view, claim) => Some(not_adopted(view, slot, claim)),
             Some(claim) if claim.answer.is_some() => match pools.ledger.fleet.answer_of(claim) {
                 Some(record) => address_unusable(pools, view, slot, record, &slots),
-                None => claim::dangling(pools, &waiter, claim),
+                None => claim::missing_or_malformed_ip_address(pools, &pending, claim),
             },
-            Some(_) if !is_halted => Some(unanswered(pools, &waiter)),
-            None if expects_claims => Some(unanswered(pools, &waiter)),
-            _ => claim::pool_problem(pools, &waiter),
+            Some(_) if !is_halted => Some(pending_claim(pools, &pending)),
+            None if expects_claims => Some(pending_claim(pools, &pending)),
+            _ => claim::pool_problem(pools, &pending),
         };
         findings.extend(finding.map(|finding| finding.machine(view, Some(slot.nic)).pool(&slot.pool)));
     }
     findings
 }
 
-fn is_in_the_way(pools: &Pools, slot: &Slot) -> bool {
+fn blocks_later_claims(pools: &Pools, slot: &PoolSlot) -> bool {
     slot.claim.map_or_else(|| pools.state(&slot.pool, None).is_stuck(), |claim| claim.answer.is_none())
 }
 
-fn not_adopted(view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
+fn not_adopted(view: &MachineView, slot: &PoolSlot, claim: &Claim) -> Finding {
     let key = &claim.object.key;
     let owner = claim.object.owner_keys().next();
     let state = owner.as_ref().map_or("has no ownerReference".into(), |owner| format!("is owned by {owner}"));
@@ -76,20 +77,21 @@ fn not_adopted(view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
 }
 
 /// The command that makes a NIC get its address from a pool.
-pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: &Key) -> Command {
+pub(super) fn use_pool_command(pools: &Pools, view: &MachineView, nic: usize, pool: &Key) -> Command {
     let pool = pool_argument(pools.inventory, &view.key().namespace, pool);
     claim_command(view).option("--nic", nic).option("--pool", pool)
 }
 
 pub(super) fn offered(pools: &Pools, view: &MachineView, nic: usize, offer: Offer) -> (Command, bool) {
     (
-        draw_command(pools, view, nic, offer.pool.key()).room(pools.room_for(view, nic, offer.pool)),
+        use_pool_command(pools, view, nic, offer.pool.key())
+            .room(pools.machines_that_fit(view, nic, offer.pool)),
         offer.is_guess,
     )
 }
 
-fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
-    let halt = |name| pause::halted_cluster(pools.inventory, view.key(), name);
+fn paused_or_cluster_missing(pools: &Pools, view: &MachineView) -> Option<Finding> {
+    let halt = |name| pause::cluster_paused_or_missing(pools.inventory, view.key(), name);
     if let Some(finding) = view.cluster_name().and_then(halt) {
         return Some(finding.machine(view, None));
     }
@@ -121,15 +123,15 @@ fn guest_silent(view: &MachineView) -> Option<Finding> {
 fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -> Finding {
     let claim = || claim_command(view).option("--nic", index);
     let offers = pools.offers(view, index);
-    let nobody = Neighbours::default();
+    let nobody = NicsOnNetwork::default();
     let seen = pools.networks().of(view, nic).unwrap_or(&nobody);
     let mut commands = Vec::from_iter(offers.into_iter().map(|offer| offered(pools, view, index, offer)));
-    if seen.has_dhcp && pools.suits_source(view, index, AddressSource::Dhcp(Dhcp::V4)) {
+    if seen.has_dhcp && pools.suits_ip_configuration(view, index, IpConfiguration::Dhcp(Dhcp::V4)) {
         commands.push((claim().flag("--dhcp"), false));
     }
     let is_extra =
         view.nics.iter().any(Nic::gets_address) || view.nics.iter().take(index).any(Nic::is_unaddressed);
-    if is_extra && pools.suits_source(view, index, AddressSource::NoIp) {
+    if is_extra && pools.suits_ip_configuration(view, index, IpConfiguration::NoIp) {
         let has_fix = commands.iter().any(|(_, is_guess)| !is_guess);
         let has_pool = pools.ranked(view, index).iter().any(|(_, evidence)| *evidence < Evidence::Nothing);
         let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && !has_pool;
@@ -166,15 +168,15 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
 }
 
 /// The NIC refers to a different pool than its claim does, and a claim's pool cannot be changed.
-fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
-    let Slot { nic, pool, .. } = slot;
+fn claim_on_old_pool(pools: &Pools, view: &MachineView, slot: &PoolSlot, claim: &Claim) -> Finding {
+    let PoolSlot { nic, pool, .. } = slot;
     let message = format!(
         "NIC {nic} refers to {pool}, but {} still refers to {}, and the pool of a claim cannot be changed",
         claim.object.key, claim.pool
     );
     let finding = Finding::new(Code::AddressUnusable, view.key(), message)
         .cause(format!("claim still refers to pool {}", claim.pool.name));
-    let replace = draw_command(pools, view, *nic, pool);
+    let replace = use_pool_command(pools, view, *nic, pool);
     match view.infra.object.is_from_file() {
         true => finding.suggest("To replace the claim, apply the manifest and then run", replace.live()),
         false => finding.fixes([replace]),
@@ -185,9 +187,9 @@ fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> F
 fn address_unusable(
     pools: &Pools,
     view: &MachineView,
-    slot: &Slot,
+    slot: &PoolSlot,
     record: &Record,
-    slots: &[Slot],
+    slots: &[PoolSlot],
 ) -> Option<Finding> {
     let family = Family::of(record.address);
     let finding = |problem: String| {
@@ -207,7 +209,7 @@ fn address_unusable(
     let capabilities = view.infra.capabilities;
     if capabilities.requires_address_of_named_pool && record.pool != slot.pool {
         let stray = finding(format!("the IPAddress belongs to another pool, {}", record.pool));
-        let cure = draw_command(pools, view, slot.nic, &slot.pool);
+        let cure = use_pool_command(pools, view, slot.nic, &slot.pool);
         return Some(stray.cause("IPAddress is from another pool").fixes([cure]));
     }
     if capabilities.accepts_conflicting_pools {
@@ -236,6 +238,6 @@ fn address_unusable(
         "the pool's gateway {} differs from the NIC's own gateway {}",
         gateway.spelling, own.spelling
     );
-    let fix = draw_command(pools, view, slot.nic, &slot.pool);
+    let fix = use_pool_command(pools, view, slot.nic, &slot.pool);
     Some(finding(problem).cause("NIC and pool have different gateways").fixes([fix]))
 }

@@ -17,7 +17,7 @@ pub(super) use self::pause::unpause;
 use super::{Code, Finding};
 use crate::advice::{Command, words};
 use crate::inventory::{Claim, Cluster, Inventory, Ledger};
-use crate::model::bare_metal::{self, ServerHold};
+use crate::model::bare_metal::{self, BareMetalBlocker};
 use crate::model::{Pools, health};
 use crate::object::Scope;
 use crate::providers;
@@ -46,8 +46,8 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
         }
         if view.is_in(scope) && !view.is_deleting() {
             findings.extend(machine::findings(&pools, view));
-            for hold in bare_metal::holds(inventory, view) {
-                if let ServerHold::StaleClaim(claim, _) = hold {
+            for hold in bare_metal::blockers(inventory, view) {
+                if let BareMetalBlocker::StaleClaim(claim, _) = hold {
                     explained.insert(&claim.object.key);
                 }
                 findings.push(host_problems::finding(fleet, view, &hold));

@@ -8,7 +8,7 @@ use crate::object::{Key, Object};
 use crate::providers::capi;
 
 /// Why no controller reconciles the objects of a Cluster: the Cluster is missing or paused.
-pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Option<Finding> {
+pub fn cluster_paused_or_missing(inventory: &Inventory, subject: &Key, name: &str) -> Option<Finding> {
     let key = subject.sibling(capi::CLUSTER, name);
     let Some(cluster) = inventory.clusters.get(&key) else {
         let message = format!("{key} does not exist, so the controllers do not reconcile its objects");
@@ -20,7 +20,7 @@ pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Optio
     let resume = if inventory::is_paused(&cluster.object) {
         unpause(&cluster.object)
     } else {
-        Command::merge_patch(&key, capi::RESUME_PATCH)
+        Command::merge_patch(&key, capi::UNPAUSE_PATCH)
     };
     let message = format!("{key} is paused, so the controllers do not reconcile its objects");
     let finding = Finding::new(Code::ClusterPaused, subject, message)

@@ -1,61 +1,61 @@
 //! Why the controller of a pool has not allocated an address for a claim.
 
-use super::claim::{Waiter, claim_argument, pool_problem};
+use super::claim::{PendingAllocation, claim_argument, pool_problem};
 use super::{pause, preallocation, transient};
 use crate::advice::{Command, Hint};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, Pool};
 use crate::model::{ClaimRecords, PoolState, Pools, grow_command};
 use crate::object::Key;
-use crate::providers::{self, Controller, Outdated, claims};
+use crate::providers::{self, Controller, OutdatedProvider, claims};
 
 /// An IPAM controller that is alive does not see the plugin's allocation in time.
 const WITHOUT_CONTROLLER_CONDITION: &str = "Use --without-controller only if the IPAM controller is stopped. \
     A controller that is only slow can assign the same address to another claim.";
 
-pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
+pub(super) fn pending_claim(pools: &Pools, pending: &PendingAllocation) -> Finding {
     let inventory = pools.inventory;
-    let pool = inventory.pool(waiter.pool);
-    let ipam = providers::ipam(&waiter.pool.kind);
+    let pool = inventory.pool(pending.pool);
+    let ipam = providers::ipam(&pending.pool.kind);
     // Metal3 follows the pool's Cluster, and never the claim's.
     let cluster = match ipam {
         Some(ipam) if ipam.cluster_field().is_some() => pool.and_then(|pool| pool.cluster.as_deref()),
-        _ => waiter.claim.and_then(|claim| claim.cluster.as_deref()),
+        _ => pending.claim.and_then(|claim| claim.cluster.as_deref()),
     };
-    let halt = || pause::halted_cluster(inventory, waiter.subject, cluster?);
+    let halt = || pause::cluster_paused_or_missing(inventory, pending.subject, cluster?);
     let pool_pause = || {
         let pool = pool.filter(|pool| pool.is_paused)?;
-        let finding = pause::paused_object(Code::PoolPaused, waiter.subject, &pool.object);
+        let finding = pause::paused_object(Code::PoolPaused, pending.subject, &pool.object);
         Some(finding.cause(format!("pool {} is paused", pool.object.name())))
     };
-    let of_claim = pool.zip(waiter.claim).and_then(|(pool, claim)| {
-        request_conflict(pools, waiter, pool, claim)
-            .or_else(|| preallocation::finding(pools, pool, claim, &waiter.answer))
-            .or_else(|| name_taken(pools, waiter, pool, claim))
+    let of_claim = pool.zip(pending.claim).and_then(|(pool, claim)| {
+        request_conflict(pools, pending, pool, claim)
+            .or_else(|| preallocation::finding(pools, pool, claim, &pending.answer))
+            .or_else(|| ip_address_name_taken(pools, pending, pool, claim))
     });
-    if let Some(finding) = of_claim.or_else(|| pool_problem(pools, waiter)).or_else(halt).or_else(pool_pause)
+    if let Some(finding) = of_claim.or_else(|| pool_problem(pools, pending)).or_else(halt).or_else(pool_pause)
     {
         return finding;
     }
-    if let PoolState::Serving(pool) = waiter.pool_state(pools) {
-        let finding = unserved(pools, waiter, pool);
+    if let PoolState::Serving(pool) = pending.pool_state(pools) {
+        let finding = pending_despite_free_addresses(pools, pending, pool);
         if !finding.fixes.is_empty()
-            && let Some(risk) = risk_of_allocating(pools, waiter, pool)
+            && let Some(risk) = risk_of_allocating(pools, pending, pool)
         {
             return Finding { fixes: Vec::new(), fix_condition: None, ..finding }.hint(risk);
         }
         return finding;
     }
-    let cause = format!("pool {} cannot be read", waiter.pool.name);
+    let cause = format!("pool {} cannot be read", pending.pool.name);
     let problem = "but the pool or its IPAddresses could not be read in full, so the cause is unknown";
-    let finding = waiter.finding(Code::CauseUnknown, problem, cause).warning();
+    let finding = pending.finding(Code::CauseUnknown, problem, cause).warning();
     finding.hint("Ask someone who has the role netplan-viewer in all namespaces to run this command.")
 }
 
 /// Why allocating an address for the waiter would be a risk, and so must not be printed as a fix.
-fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hint> {
+fn risk_of_allocating(pools: &Pools, pending: &PendingAllocation, pool: &Pool) -> Option<Hint> {
     let fleet = &pools.ledger.fleet;
-    let view = fleet.view(waiter.subject).or_else(|| Some(fleet.user_of(&waiter.claim?.object)?.0));
+    let view = fleet.view(pending.subject).or_else(|| Some(fleet.user_of(&pending.claim?.object)?.0));
     if pools.overlaps_another(pool) {
         let hint = format!(
             "{} overlaps another pool, so an address from it could be assigned twice. Run the `check` command, \
@@ -74,7 +74,7 @@ fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hin
     }
     let waiting = pools.demands().get(pool.key())?.waiting;
     (waiting > 1 && pools.free_count(pool) == Some(1)).then(|| {
-        let grow = grow_command(pools.inventory, &waiter.subject.namespace, pool.key());
+        let grow = grow_command(pools.inventory, &pending.subject.namespace, pool.key());
         let advice = format!(
             "{waiting} NICs are waiting, but the pool has only one free address. To add addresses first, \
              replace FIRST-LAST with a range and run"
@@ -83,14 +83,19 @@ fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hin
     })
 }
 
-fn request_conflict(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) -> Option<Finding> {
+fn request_conflict(
+    pools: &Pools,
+    pending: &PendingAllocation,
+    pool: &Pool,
+    claim: &Claim,
+) -> Option<Finding> {
     let entry = ClaimRecords::of(&pools.ledger.fleet, &claim.object.key)?;
     let address = entry.binding_request(pools.ledger)?;
     let conflict = entry.request_conflict(pools.ledger, pool)?;
     let key = &claim.object.key;
     let message = format!("{key} requests {address}, but {conflict}");
     let other = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
-    let finding = Finding::new(Code::RequestConflict, waiter.subject, message)
+    let finding = Finding::new(Code::RequestConflict, pending.subject, message)
         .cause("requested address is not available")
         .detail(&format!("the claim requests {address}, but {conflict}"))
         .address(address);
@@ -103,50 +108,55 @@ fn request_conflict(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) 
 }
 
 /// The controller stops at the address that it would allocate next, if another pool has that object name.
-fn name_taken(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) -> Option<Finding> {
+fn ip_address_name_taken(
+    pools: &Pools,
+    pending: &PendingAllocation,
+    pool: &Pool,
+    claim: &Claim,
+) -> Option<Finding> {
     let ledger = pools.ledger;
-    let rivals = ledger.name_rivals(pool);
+    let rivals = ledger.pools_sharing_name_prefix(pool);
     if rivals.is_empty() || !ledger.fleet.records_of(&claim.object.key).is_empty() {
         return None;
     }
     let lowest = || pool.reach().without(&ledger.recorded(pool)).lowest();
     let next = claim.requested.or(pool.pinned.get(claim.object.name()).copied()).or_else(lowest)?;
     let rival = rivals.into_iter().find(|rival| ledger.has_allocated(rival, next))?;
-    Some(name_clash(waiter, pool, rival))
+    Some(name_clash(pending, pool, rival))
 }
 
-fn name_clash(waiter: &Waiter, pool: &Pool, rival: &Pool) -> Finding {
+fn name_clash(pending: &PendingAllocation, pool: &Pool, rival: &Pool) -> Finding {
     let cause = format!("pools {} and {} share a namePrefix", pool.object.name(), rival.object.name());
     let problem = format!("but {}", pool.name_clash_with(rival));
-    waiter.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_CURE)
+    pending.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_CURE)
 }
 
 /// The finding for a claim that is pending although its pool has free addresses and nothing is paused.
-fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
+fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, pool: &Pool) -> Finding {
     let Key { name, kind, .. } = pool.key();
-    let answer = waiter.answer.clone();
-    let error = waiter.claim.and_then(|claim| claim.error.as_deref());
+    let answer = pending.answer.clone();
+    let error = pending.claim.and_then(|claim| claim.error.as_deref());
     let silent = |problem| {
-        waiter.finding(Code::ProviderSilent, problem, format!("pool {name} has not allocated an address"))
+        pending.finding(Code::ProviderSilent, problem, format!("pool {name} has not allocated an address"))
     };
-    let claim_kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
+    let claim_kind = pending.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
     let controller = Controller::of(pools.inventory, pool, &claim_kind);
     if controller == Controller::Expected
-        && transient::is_pending(pools, waiter.claim, waiter.nic.and_then(|(view, _)| view.vm))
+        && transient::is_pending(pools, pending.claim, pending.nic.and_then(|(view, _)| view.vm))
     {
         let cause = format!("allocation from pool {name} is in progress");
-        return waiter
+        return pending
             .finding(Code::ClaimPending, "which normally takes a few seconds", cause)
             .severity(Severity::Info);
     }
     // `claim` would choose the highest free address, and refuse it.
-    let rivals = pools.ledger.name_rivals(pool);
+    let rivals = pools.ledger.pools_sharing_name_prefix(pool);
     if !rivals.is_empty()
         && let Some(next) =
-            waiter.claim.and_then(|claim| claim.requested).or(pools.ledger.free(pool).highest())
+            pending.claim.and_then(|claim| claim.requested).or(pools.ledger.free(pool).highest())
         && let Some(rival) = rivals.into_iter().find(|rival| rival.can_allocate(next))
     {
-        return name_clash(waiter, pool, rival);
+        return name_clash(pending, pool, rival);
     }
     let Some(ipam) = providers::ipam(kind) else {
         let hint = format!(
@@ -160,17 +170,17 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
         };
     };
     match controller {
-        Controller::TooOld(Outdated { installed, needed, upgrade }) => {
+        Controller::TooOld(OutdatedProvider { installed, needed, upgrade }) => {
             let problem = format!("but {installed} ignores IPAddressClaims, which require {needed} or later");
-            let finding = waiter.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
+            let finding = pending.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
             let advice = format!("So that new claims get addresses, install {needed} or later");
             finding.fixes([answer]).suggest(advice, upgrade)
         }
-        _ if error.is_some() && ipam.errors_stick() => {
+        _ if error.is_some() && ipam.never_retries_failed_claims() => {
             let problem =
                 "which has free addresses now, but the IPAM controller never retries a failed claim";
             let cause = format!("failed claim on pool {name} is not retried");
-            waiter.finding(Code::StaleError, problem, cause).fixes([answer])
+            pending.finding(Code::StaleError, problem, cause).fixes([answer])
         }
         // The pool's API exists, so the provider is installed.
         Controller::NeverSeen => {
@@ -179,14 +189,14 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
                  watches this namespace.",
             )
         }
-        Controller::Expected if waiter.claim.is_none() => {
+        Controller::Expected if pending.claim.is_none() => {
             silent("but the infrastructure provider has not created the IPAddressClaim")
                 .cause("IPAddressClaim has not been created")
                 .fixes([answer])
                 .hint("If the claim does not appear soon, read the log of the infrastructure provider.")
         }
         Controller::Expected => {
-            let first_step = match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
+            let first_step = match pending.claim.filter(|claim| inventory::is_paused(&claim.object)) {
                 Some(claim) => Hint::run(
                     "The claim itself is paused. If the pause is no longer needed, remove the annotation",
                     pause::unpause(&claim.object),
@@ -198,7 +208,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             let finding = silent("which has free addresses, but the IPAM controller has not allocated one")
                 .hint(first_step);
             let answer = answer.flag("--without-controller");
-            if ipam.admits_records(&claim_kind) {
+            if ipam.has_address_webhook(&claim_kind) {
                 finding.hint(WITHOUT_CONTROLLER_CONDITION).suggest(
                     "To allocate the address without the controller, which requires that its webhook is up, run",
                     answer,

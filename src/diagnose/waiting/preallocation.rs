@@ -34,7 +34,7 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Comman
             let problem =
                 format!("which preallocates {address} for the claim, but that address is {holding}");
             let finding = finding(Code::PinConflict, problem).cause("preallocated address is in use");
-            if pools.ledger.is_leaving(holding) {
+            if pools.ledger.is_being_garbage_collected(holding) {
                 return Some(finding.hint(
                     "Wait about a minute. The claim that has the address belongs to a deleted Machine, and \
                      will be deleted too.",

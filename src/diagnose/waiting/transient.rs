@@ -37,7 +37,7 @@ pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> O
         (Code::ClusterPaused | Code::PoolPaused, _) if is_recorded => None,
         (Code::ProviderSilent, _) if is_recorded && has_booted => None,
         (Code::AddressMissing | Code::PoolMissing, Some(cluster)) => {
-            pause::halted_cluster(inventory, key, cluster.object.name())
+            pause::cluster_paused_or_missing(inventory, key, cluster.object.name())
         }
         (Code::AddressMissing | Code::PoolMissing | Code::ClusterMissing, None) if is_early => {
             let finding = Finding { fixes: Vec::new(), ..finding }.severity(Severity::Info);

@@ -5,16 +5,16 @@ use std::collections::HashSet;
 use super::pause;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView};
+use crate::inventory::{CLUSTER_LABEL, Fleet, Inventory, Machine, MachineView, NotReadyReason};
 use crate::object::{Key, Object, Scope};
 
 /// An unprovisioned machine, with what each of its objects reports. The object nearest to the hardware is first.
-struct Laggard<'a> {
+struct UnprovisionedMachine<'a> {
     machine_or_infra: &'a Object,
     infra: Option<&'a Key>,
     cluster: Option<&'a str>,
     host: Option<&'a str>,
-    complaints: Vec<(&'a Key, &'a Complaint)>,
+    complaints: Vec<(&'a Key, &'a NotReadyReason)>,
 }
 
 /// The findings for machines that are at least `seconds` old, and that no finding in `known` explains.
@@ -35,21 +35,24 @@ pub(super) fn findings(fleet: &Fleet, scope: &Scope, seconds: i64, known: &[Find
         .collect()
 }
 
-fn said<'a>(object: &'a Object, complaint: &'a Option<Complaint>) -> Option<(&'a Key, &'a Complaint)> {
+fn reported_reason<'a>(
+    object: &'a Object,
+    complaint: &'a Option<NotReadyReason>,
+) -> Option<(&'a Key, &'a NotReadyReason)> {
     Some((&object.key, complaint.as_ref()?))
 }
 
-fn of_view<'a>(view: &MachineView<'a>) -> Option<Laggard<'a>> {
+fn of_view<'a>(view: &MachineView<'a>) -> Option<UnprovisionedMachine<'a>> {
     if view.infra.is_provisioned || view.is_deleting() || view.machine.is_some_and(|it| it.has_booted) {
         return None;
     }
     let complaints = [
-        view.vm.and_then(|vm| said(&vm.object, &vm.complaint)),
-        said(&view.infra.object, &view.infra.complaint),
-        view.machine.and_then(|machine| said(&machine.object, &machine.complaint)),
+        view.vm.and_then(|vm| reported_reason(&vm.object, &vm.complaint)),
+        reported_reason(&view.infra.object, &view.infra.complaint),
+        view.machine.and_then(|machine| reported_reason(&machine.object, &machine.complaint)),
     ];
     let complaints = complaints.into_iter().flatten().collect();
-    Some(Laggard {
+    Some(UnprovisionedMachine {
         machine_or_infra: view.machine_or_infra(),
         infra: Some(view.key()),
         cluster: view.cluster_name(),
@@ -58,16 +61,18 @@ fn of_view<'a>(view: &MachineView<'a>) -> Option<Laggard<'a>> {
     })
 }
 
-fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Laggard<'a>> {
+fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<UnprovisionedMachine<'a>> {
     let infra = machine.infrastructure.as_ref();
     let other = infra.and_then(|infra| inventory.other_machines.get(infra));
     if machine.has_booted || machine.object.is_deleting() || other.is_some_and(|it| it.is_provisioned) {
         return None;
     }
-    let complaints =
-        [other.and_then(|it| said(&it.object, &it.complaint)), said(&machine.object, &machine.complaint)];
+    let complaints = [
+        other.and_then(|it| reported_reason(&it.object, &it.complaint)),
+        reported_reason(&machine.object, &machine.complaint),
+    ];
     let cluster = Some(machine.cluster.as_str()).filter(|name| !name.is_empty());
-    Some(Laggard {
+    Some(UnprovisionedMachine {
         machine_or_infra: &machine.object,
         infra,
         host: None,
@@ -76,24 +81,24 @@ fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Lagg
     })
 }
 
-impl Laggard<'_> {
+impl UnprovisionedMachine<'_> {
     fn finding(&self, inventory: &Inventory) -> Finding {
         let subject = self.infra.unwrap_or(&self.machine_or_infra.key);
-        let halt = self.cluster.and_then(|name| pause::halted_cluster(inventory, subject, name));
+        let halt = self.cluster.and_then(|name| pause::cluster_paused_or_missing(inventory, subject, name));
         Finding {
             machine: Some(self.machine_or_infra.name().to_owned()),
             since: self.machine_or_infra.created,
             ..halt
-                .unwrap_or_else(|| self.in_its_providers_words(subject))
+                .unwrap_or_else(|| self.finding_from_conditions(subject))
                 .cluster(self.cluster)
                 .host(self.host)
         }
     }
 
-    fn in_its_providers_words(&self, subject: &Key) -> Finding {
+    fn finding_from_conditions(&self, subject: &Key) -> Finding {
         let with_message = self.complaints.iter().find(|(_, complaint)| !complaint.message.is_empty());
         let (reporter, cause, account) = match with_message.or(self.complaints.first()) {
-            Some((reporter, Complaint { reason, message })) => {
+            Some((reporter, NotReadyReason { reason, message })) => {
                 let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
                 let parts: Vec<_> =
                     [reason.as_str(), &message].into_iter().filter(|it| !it.is_empty()).collect();

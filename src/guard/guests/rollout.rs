@@ -1,42 +1,42 @@
 //! Compares the guests that a rolling update creates with the guests of the old template, and with the
 //! running Machines.
 
-use super::{GuestChange, Judge};
+use super::{GuestChange, GuestReporter};
 use crate::advice::{Code, words};
 use crate::guard::outcome::put_document;
-use crate::inventory::{Completeness, Fleet, Group, Inventory, MachineView, NicOverride};
+use crate::inventory::{Completeness, Fleet, Inventory, MachineGroup, MachineView, NicOverride};
 use crate::model::guest::GuestNetwork;
 use crate::model::guest::changes::{Change, LinkIntent, Loss};
-use crate::model::guest::subnets::{self, Doubt, Move};
+use crate::model::guest::subnets::{self, Move, SubnetConcern};
 use crate::model::hosts;
-use crate::model::templates::Site;
+use crate::model::templates::FailureDomainNics;
 use crate::object::Origin;
 use crate::plan::StartedRollout;
 use crate::providers::capi;
 
 /// The guests before and after a rollout.
-struct Guests<'a> {
+struct RolloutGuests<'a> {
     /// The guest of the old template. Absent if that template leaves the network to the OS image.
     old: Option<GuestNetwork>,
     new: GuestNetwork,
     /// What the old template gives, and the new one does not.
     losses_of_template: Vec<Loss>,
-    running: Vec<Replaced<'a>>,
+    running: Vec<ReplacedMachine<'a>>,
 }
 
 /// A machine that a rollout replaces.
-struct Replaced<'a> {
+struct ReplacedMachine<'a> {
     view: &'a MachineView<'a>,
     guest: GuestNetwork,
     /// The settings that the Machine's replacement, in the same failure domain, does not get.
     losses: Vec<Loss>,
 }
 
-impl<'a> Guests<'a> {
+impl<'a> RolloutGuests<'a> {
     fn new(
         fleet: &'a Fleet<'a>,
         after: &Inventory,
-        group: &'a Group,
+        group: &'a MachineGroup,
         rollout: &StartedRollout,
         intents: &[LinkIntent],
     ) -> Option<Self> {
@@ -51,7 +51,7 @@ impl<'a> Guests<'a> {
                 let change = Change { before: &guest, after: replacement, intents };
                 add_new(&mut losses, &[change.losses(), change.replaced_gateways()].concat());
             }
-            Some(Replaced { view, guest, losses })
+            Some(ReplacedMachine { view, guest, losses })
         };
         let running = hosts::members(fleet, group).filter(|view| view.is_configured());
 
@@ -63,7 +63,7 @@ impl<'a> Guests<'a> {
             Origin::Cluster,
         );
         let old_template = decoded.templates.iter().next()?;
-        let first_site = Site::all(fleet, group).into_iter().next();
+        let first_site = FailureDomainNics::all(fleet, group).into_iter().next();
         let overrides = first_site.map(|site| site.overrides).unwrap_or_default();
         let old = GuestNetwork::of_template(fleet.inventory, old_template, Some(group), &overrides);
         let mut losses_of_template = Vec::new();
@@ -85,12 +85,12 @@ impl<'a> Guests<'a> {
     /// What the preview shows. A running machine is the better "before" if it has more than the old template.
     fn into_change(mut self) -> GuestChange {
         let has_own_losses =
-            |machine: &Replaced| machine.losses.iter().any(|it| !self.losses_of_template.contains(it));
+            |machine: &ReplacedMachine| machine.losses.iter().any(|it| !self.losses_of_template.contains(it));
         let says_little = self.old.as_ref().is_none_or(GuestNetwork::is_waiting);
         let first = (says_little && !self.running.is_empty()).then_some(0);
         match self.running.iter().position(has_own_losses).or(first) {
             Some(position) => {
-                let Replaced { view, guest, .. } = self.running.swap_remove(position);
+                let ReplacedMachine { view, guest, .. } = self.running.swap_remove(position);
                 GuestChange { before: Some(guest), after: self.new, example: Some(view.name().to_owned()) }
             }
             None => GuestChange { before: self.old, after: self.new, example: None },
@@ -98,7 +98,7 @@ impl<'a> Guests<'a> {
     }
 }
 
-impl Judge<'_> {
+impl GuestReporter<'_> {
     /// Judges one rolling update. In `after`, the MachineDeployment or control plane has its new template.
     pub(super) fn rollout(
         &mut self,
@@ -109,11 +109,11 @@ impl Judge<'_> {
         let group = after.groups.get(&rollout.group)?;
         let name = &rollout.name;
         let intents = &self.job.intents;
-        let guests = Guests::new(fleet, after, group, rollout, intents)?;
+        let guests = RolloutGuests::new(fleet, after, group, rollout, intents)?;
 
         if let Some(old) = &guests.old {
             let change = Change { before: old, after: &guests.new, intents };
-            self.losses_of_rollout(change, &guests, may_run(fleet, group), name);
+            self.losses_of_rollout(change, &guests, may_have_running_machines(fleet, group), name);
             self.consequences(change, &format!("each new Machine of {name}"));
             for moved in subnets::moves(fleet, group.object.namespace(), old, &guests.new) {
                 self.moved(&moved, name);
@@ -133,8 +133,14 @@ impl Judge<'_> {
         Some(())
     }
 
-    fn losses_of_rollout(&mut self, change: Change, guests: &Guests, may_run: bool, name: &str) {
-        let Guests { losses_of_template: of_template, running, .. } = guests;
+    fn losses_of_rollout(
+        &mut self,
+        change: Change,
+        guests: &RolloutGuests,
+        may_have_running_machines: bool,
+        name: &str,
+    ) {
+        let RolloutGuests { losses_of_template: of_template, running, .. } = guests;
         // The user has chosen the machines' settings over the template's.
         let mut losses = if self.job.copies_machines { Vec::new() } else { of_template.to_vec() };
         running.iter().for_each(|machine| add_new(&mut losses, &machine.losses));
@@ -147,10 +153,16 @@ impl Judge<'_> {
         let is_shared =
             |loss: &Loss| of_template.contains(loss) || running.iter().all(|it| it.losses.contains(loss));
         let which = if losses.iter().all(is_shared) { "the" } else { "some" };
-        self.losses(change, &losses, may_run, hint, |lost| match may_run {
-            true => format!("{which} Machines of {name} have {lost}, but their replacements would not"),
-            false => format!("new Machines of {name} will no longer get {lost}"),
-        });
+        self.losses(
+            change,
+            &losses,
+            may_have_running_machines,
+            hint,
+            |lost| match may_have_running_machines {
+                true => format!("{which} Machines of {name} have {lost}, but their replacements would not"),
+                false => format!("new Machines of {name} will no longer get {lost}"),
+            },
+        );
     }
 
     fn moved(&mut self, Move { link, subnets, doubt }: &Move, name: &str) {
@@ -159,7 +171,7 @@ impl Judge<'_> {
         let network =
             link.network.as_ref().map_or("its network".to_owned(), |name| format!("network {name}"));
         let finding = match doubt {
-            Doubt::Contradicted(seen) => {
+            SubnetConcern::Contradicted(seen) => {
                 let seen = words::some_of(seen, 3);
                 let message = format!(
                     "{subject} would get addresses in {subnets}, but the Machines that run on {network} \
@@ -170,7 +182,7 @@ impl Judge<'_> {
                      network of the new subnet.",
                 )
             }
-            Doubt::LeavesSubnets(old) => {
+            SubnetConcern::LeavesSubnets(old) => {
                 let old = words::some_of(old, 3);
                 self.finding(
                     Code::SubnetChanged,
@@ -180,7 +192,7 @@ impl Judge<'_> {
                     ),
                 )
             }
-            Doubt::UnusedNetwork => self.finding(
+            SubnetConcern::UnusedNetwork => self.finding(
                 Code::SubnetChanged,
                 format!(
                     "{subject} is on {network}, where no Machine is known to run, so the network's name \
@@ -188,16 +200,16 @@ impl Judge<'_> {
                 ),
             ),
         };
-        self.file(finding, matches!(doubt, Doubt::Contradicted(_)));
+        self.file(finding, matches!(doubt, SubnetConcern::Contradicted(_)));
     }
 }
 
 /// Whether a MachineDeployment or control plane has running Machines, or may have some that were not read.
-fn may_run(fleet: &Fleet, group: &Group) -> bool {
+fn may_have_running_machines(fleet: &Fleet, group: &MachineGroup) -> bool {
     let coverage = &fleet.inventory.coverage;
     let has_running = hosts::members(fleet, group).any(MachineView::is_configured);
-    let are_all_read =
-        coverage.is_live && coverage.knows(&capi::MACHINE, group.object.namespace()) == Completeness::Wholly;
+    let are_all_read = coverage.is_live
+        && coverage.knows(&capi::MACHINE, group.object.namespace()) == Completeness::Complete;
     has_running || !are_all_read && group.replicas > 0
 }
 

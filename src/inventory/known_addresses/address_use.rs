@@ -37,7 +37,7 @@ pub enum Source {
 
 impl Source {
     /// Whether the address's user is outside every cluster, so that only a reservation can protect it in a pool.
-    pub fn is_outside(self) -> bool {
+    pub fn is_outside_clusters(self) -> bool {
         matches!(self, Self::Bmc | Self::Hardware | Self::Service | Self::Range | Self::Server)
     }
 }
@@ -64,13 +64,13 @@ pub struct Holding<'a> {
     pub role: Option<ExternalRole>,
     pub network: Network<'a>,
     /// The claim is deleted, and the pool keeps the address from being reused at once.
-    pub is_resting: bool,
-    pub abroad: Option<Abroad<'a>>,
+    pub is_in_reuse_grace_period: bool,
+    pub abroad: Option<InOtherCluster<'a>>,
 }
 
 /// The details of a use in another management cluster, whose keys mean nothing in this cluster.
 #[derive(Clone, Copy)]
-pub struct Abroad<'a> {
+pub struct InOtherCluster<'a> {
     pub peer: &'a Peer,
     /// The pool and claim in the other cluster. The use's own `entry` is empty, because no pool here allocated
     /// it.
@@ -79,7 +79,7 @@ pub struct Abroad<'a> {
     pub is_shared: bool,
 }
 
-pub type Who<'a> = (&'a str, &'a str, Option<&'a str>);
+pub type UserId<'a> = (&'a str, &'a str, Option<&'a str>);
 
 impl<'a> Holding<'a> {
     pub fn namespace(&self) -> &'a str {
@@ -108,7 +108,7 @@ impl<'a> Holding<'a> {
 
     /// The namespace, name and site of the machine or other user of the address. All objects of one machine give
     /// the same result, even where some of them were not read.
-    pub fn who(&self) -> Who<'a> {
+    pub fn who(&self) -> UserId<'a> {
         (self.namespace(), self.machine.unwrap_or(&self.holder.name), self.site())
     }
 
@@ -177,7 +177,7 @@ impl fmt::Display for Holding<'_> {
             (Source::Reported, _) => write!(f, "reported as in use by {holder}"),
             _ => write!(f, "the static address of {holder}"),
         }?;
-        if self.is_resting {
+        if self.is_in_reuse_grace_period {
             write!(f, ", until the pool's reuse grace period ends")?;
         }
         self.context().map_or(Ok(()), |context| write!(f, " in context {context}"))

@@ -5,44 +5,44 @@ use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
 use crate::inventory::{
-    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, Fleet, Holder, MachineView, Nic, Pool, Record,
+    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, ExternalUse, Fleet, MachineView, Nic, Pool, Record,
 };
 use crate::net::{AddressRange, is_local_only};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Object};
 
 pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
-    let mut book = Book::new(fleet);
-    fleet.inventory.records.iter_with_shadowed().for_each(|record| book.add_record(record));
-    fleet.inventory.pools.iter_with_shadowed().for_each(|pool| book.add_pool(pool));
+    let mut collector = AddressUseCollector::new(fleet);
+    fleet.inventory.records.iter_with_shadowed().for_each(|record| collector.add_record(record));
+    fleet.inventory.pools.iter_with_shadowed().for_each(|pool| collector.add_pool(pool));
     for claim in fleet.inventory.claims.iter_with_shadowed() {
-        book.add_lost_record(claim);
-        book.add_request(claim);
+        collector.add_lost_record(claim);
+        collector.add_request(claim);
     }
-    book.add_endpoints();
-    book.add_bmcs();
-    book.add_holders();
-    book.add_machines();
-    book.add_dhcp_leases();
-    book.holdings
+    collector.add_endpoints();
+    collector.add_bmcs();
+    collector.add_holders();
+    collector.add_machines();
+    collector.add_dhcp_leases();
+    collector.holdings
 }
 
 pub(super) fn ranges<'a>(fleet: &Fleet<'a>) -> Vec<(AddressRange, Holding<'a>)> {
-    let book = Book::new(fleet);
+    let collector = AddressUseCollector::new(fleet);
     let ranges = fleet.inventory.holders.iter().filter(|holder| holder.source == Source::Range);
-    ranges.map(|holder| (holder.range, book.of_holder(holder).0)).collect()
+    ranges.map(|holder| (holder.range, collector.of_holder(holder).0)).collect()
 }
 
 pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
-    let mut book = Book::new(fleet);
+    let mut collector = AddressUseCollector::new(fleet);
     for view in fleet.views() {
         let in_use = fleet.dhcp_leases(view);
         let all = view.server.iter().flat_map(|server| &server.own.leases);
         for &address in all.filter(|address| !in_use.contains(address)) {
-            book.add(address, book.holding(Source::Lease, &view.infra.object, Some(view), address));
+            collector.add(address, collector.holding(Source::Lease, &view.infra.object, Some(view), address));
         }
     }
-    book.holdings
+    collector.holdings
 }
 
 /// An address of a pool, and the claim that has it or asks for it.
@@ -55,14 +55,14 @@ struct Claimed<'a> {
     consumer_cluster: Option<&'a str>,
 }
 
-struct Book<'f, 'a> {
+struct AddressUseCollector<'f, 'a> {
     fleet: &'f Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
     /// The Clusters by their own keys, and by those of their infrastructure and control planes.
     owners: HashMap<&'a Key, &'a Cluster>,
 }
 
-impl<'f, 'a> Book<'f, 'a> {
+impl<'f, 'a> AddressUseCollector<'f, 'a> {
     fn new(fleet: &'f Fleet<'a>) -> Self {
         let mut owners = HashMap::new();
         for cluster in fleet.inventory.clusters.iter_with_shadowed() {
@@ -125,7 +125,7 @@ impl<'f, 'a> Book<'f, 'a> {
             reason: source_object.annotation(marks::REASON),
             role: None,
             network: Network::of_use(inventory, namespace, found, address),
-            is_resting: false,
+            is_in_reuse_grace_period: false,
             abroad: None,
         }
     }
@@ -149,7 +149,8 @@ impl<'f, 'a> Book<'f, 'a> {
         holding.nic = user.and_then(|(_, nic)| nic);
         holding.link = user.and_then(|(view, _)| view.link_on(claimed.pool));
         holding.entry = Some((pool.map_or(claimed.pool, Pool::key), &claim.name));
-        holding.is_resting = marked.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
+        holding.is_in_reuse_grace_period =
+            marked.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
         if user.is_none() {
             holding.holder = claim;
             holding.cluster = holding.cluster.or(consumer_cluster);
@@ -226,7 +227,7 @@ impl<'f, 'a> Book<'f, 'a> {
         }
     }
 
-    fn of_holder(&self, holder: &'a Holder) -> (Holding<'a>, Option<&'a Cluster>) {
+    fn of_holder(&self, holder: &'a ExternalUse) -> (Holding<'a>, Option<&'a Cluster>) {
         let address = holder.range.first();
         let cluster = self.owner(&holder.object);
         let mut holding = self.holding(holder.source, &holder.object, None, address);

@@ -12,7 +12,7 @@ use super::{Cluster, Fleet, Inventory, Peer, Pool, Record};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
-pub use address_use::{Holding, Source, Who};
+pub use address_use::{Holding, Source, UserId};
 pub use network::Network;
 
 pub struct Ledger<'a> {
@@ -109,9 +109,9 @@ impl<'a> Ledger<'a> {
     }
 
     /// Whether the use is the IPAddress of a deleted machine, and is about to be deleted too.
-    pub fn is_leaving(&self, holding: &Holding) -> bool {
+    pub fn is_being_garbage_collected(&self, holding: &Holding) -> bool {
         holding.machine.is_none()
-            && self.record_of(holding).is_some_and(|it| self.fleet.is_leaving(&it.claim))
+            && self.record_of(holding).is_some_and(|it| self.fleet.is_being_garbage_collected(&it.claim))
     }
 
     pub fn cluster_of(&self, holding: &Holding<'a>) -> Option<&'a Cluster> {
@@ -135,7 +135,7 @@ impl<'a> Ledger<'a> {
 
     /// The other pools that can assign some of a pool's addresses under the same object names, so that
     /// only one of the two can ever allocate each of those addresses.
-    pub fn name_rivals(&self, pool: &Pool) -> Vec<&'a Pool> {
+    pub fn pools_sharing_name_prefix(&self, pool: &Pool) -> Vec<&'a Pool> {
         let alike = self.by_name_prefix.get(&(pool.object.namespace(), pool.record_prefix.as_str()));
         let others = alike.into_iter().flatten().copied().filter(|other| other.key() != pool.key());
         others.filter(|other| !other.reach().intersection(&pool.reach()).is_empty()).collect()
@@ -168,7 +168,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The addresses in a pool's ranges that are used by anything other than the pool's own IPAddresses.
-    pub fn held_otherwise(&self, pool: &Pool) -> AddressSet {
+    pub fn used_without_ip_address(&self, pool: &Pool) -> AddressSet {
         self.held_in(pool, |address_use| self.blocks(address_use, pool))
     }
 
@@ -194,11 +194,11 @@ impl<'a> Ledger<'a> {
     /// The addresses of a pool that can safely be assigned.
     pub fn free(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
-        layout.usable.without(&self.recorded(pool)).without(&self.held_otherwise(pool))
+        layout.usable.without(&self.recorded(pool)).without(&self.used_without_ip_address(pool))
     }
 
     /// The addresses that the IPAM controller believes to be free, but that must not be assigned.
-    pub fn used_but_unrecorded(&self, pool: &Pool) -> AddressSet {
+    pub fn in_use_but_not_allocated(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
         layout.allocatable.without(&self.recorded(pool)).without(&self.free(pool))
     }

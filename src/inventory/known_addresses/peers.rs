@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::address_use::Abroad;
+use super::address_use::InOtherCluster;
 use super::{Holding, Source, collect};
 use crate::inventory::{Fleet, Inventory};
 use crate::net::AddressRange;
@@ -16,7 +16,7 @@ pub(super) fn add<'a>(
     for peer in &inventory.peers {
         let fleet = Fleet::new(&peer.inventory);
         for (range, holding) in collect::ranges(&fleet) {
-            let abroad = Some(Abroad { peer, entry: None, is_shared: false });
+            let abroad = Some(InOtherCluster { peer, entry: None, is_shared: false });
             ranges.push((range, Holding { abroad, ..holding }));
         }
         for (address, theirs) in collect::holdings(&fleet) {
@@ -25,7 +25,7 @@ pub(super) fn add<'a>(
             for holding in theirs {
                 let namesake = holding.cluster.and_then(|name| inventory.cluster(holding.namespace(), name));
                 let is_shared = namesake.is_some_and(|cluster| peer.copy_of(inventory, cluster).is_some());
-                let abroad = Some(Abroad { peer, entry: holding.entry, is_shared });
+                let abroad = Some(InOtherCluster { peer, entry: holding.entry, is_shared });
                 let holding = Holding { entry: None, abroad, ..holding };
                 if !known.iter().take(earlier).any(|original| is_copy(&holding, original)) {
                     known.push(holding);

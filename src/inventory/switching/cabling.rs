@@ -10,7 +10,7 @@ use crate::net::mac::Mac;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum WiringSource {
+pub enum CablingSource {
     Lldp,
     Typed,
     /// A SwitchPort that no host is known to be cabled to.
@@ -19,10 +19,10 @@ pub enum WiringSource {
 
 #[derive(Clone, Display)]
 #[display("{switch} {port}")]
-pub struct Wiring<'a> {
+pub struct Cabling<'a> {
     pub switch: String,
     pub port: String,
-    pub source: WiringSource,
+    pub source: CablingSource,
     /// The switch's MAC, by which baremetal-operator identifies the switch.
     pub chassis: Option<Mac>,
     /// The objects that the switch's name could mean.
@@ -31,10 +31,10 @@ pub struct Wiring<'a> {
     pub switch_port: Option<&'a SwitchPort>,
 }
 
-impl Wiring<'_> {
+impl Cabling<'_> {
     /// Where the cabling is known from, for a remark in parentheses.
     pub fn evidence(&self) -> &'static str {
-        if self.source == WiringSource::Lldp {
+        if self.source == CablingSource::Lldp {
             "according to LLDP"
         } else {
             "as entered with --switch and --port"
@@ -65,16 +65,16 @@ impl Wiring<'_> {
             Some(_) if self.source == other.source => false,
             _ => self.switch.eq_ignore_ascii_case(&other.switch),
         };
-        let is_typed = self.source == WiringSource::Typed || other.source == WiringSource::Typed;
+        let is_typed = self.source == CablingSource::Typed || other.source == CablingSource::Typed;
         is_same_switch
             && (self.port.eq_ignore_ascii_case(&other.port)
-                || is_typed && abbreviate_alike(&self.port, &other.port))
+                || is_typed && are_same_abbreviated_port(&self.port, &other.port))
     }
 }
 
 /// Whether two names abbreviate the same port. Switches accept `Eth1/8` for `Ethernet1/8`, and `Gi0/1` for
 /// `GigabitEthernet 0/1`.
-fn abbreviate_alike(one: &str, other: &str) -> bool {
+fn are_same_abbreviated_port(one: &str, other: &str) -> bool {
     let split = |name: &str| {
         let (word, number) = name.split_at_checked(name.find(|letter: char| letter.is_ascii_digit())?)?;
         Some((word.trim().to_ascii_lowercase(), number.to_owned())).filter(|(word, _)| !word.is_empty())
@@ -85,7 +85,7 @@ fn abbreviate_alike(one: &str, other: &str) -> bool {
 }
 
 impl Switching {
-    pub fn typed_wiring(&self, namespace: &str, typed: &Typed) -> Wiring<'_> {
+    pub fn entered_cabling(&self, namespace: &str, typed: &Typed) -> Cabling<'_> {
         let chassis = typed
             .switch
             .parse()
@@ -98,14 +98,16 @@ impl Switching {
             self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
         });
         let switch = name.to_owned();
-        let source = WiringSource::Typed;
+        let source = CablingSource::Typed;
         match port {
-            Some(port) => Wiring { source, chassis, ..self.own_wiring(port) },
-            None => Wiring { switch, port: typed.port.clone(), source, chassis, switches, switch_port: None },
+            Some(port) => Cabling { source, chassis, ..self.cabling_of_port(port) },
+            None => {
+                Cabling { switch, port: typed.port.clone(), source, chassis, switches, switch_port: None }
+            }
         }
     }
 
-    pub(super) fn lldp_wiring(&self, namespace: &str, neighbour: &Neighbour) -> Option<Wiring<'_>> {
+    pub(super) fn lldp_cabling(&self, namespace: &str, neighbour: &Neighbour) -> Option<Cabling<'_>> {
         let chassis = neighbour.chassis.parse().ok();
         let called = &neighbour.system_name;
         let named = find(&self.switches, namespace, &called.to_lowercase(), |it| it.hostname.is_none());
@@ -115,14 +117,14 @@ impl Switching {
         let known = sole(&switches).filter(|switch| switch.hostname.is_some());
         let own_name = known.map_or("", |switch| switch.object.name());
         let names = [own_name, self.chassis_name(chassis).unwrap_or_default(), called, &neighbour.chassis];
-        Some(Wiring {
+        Some(Cabling {
             switch: names.into_iter().find(|name| !name.is_empty())?.to_owned(),
             port: known
                 .and(switch_port)
                 .and_then(|it| it.physical_name.as_ref())
                 .unwrap_or(&neighbour.port)
                 .clone(),
-            source: WiringSource::Lldp,
+            source: CablingSource::Lldp,
             chassis,
             switches,
             switch_port,
@@ -133,14 +135,14 @@ impl Switching {
         self.switches.iter().filter(move |it| it.hostname.as_ref().is_some_and(|own| is_same_host(own, name)))
     }
 
-    pub(super) fn own_wiring<'a>(&'a self, port: &'a SwitchPort) -> Wiring<'a> {
+    pub(super) fn cabling_of_port<'a>(&'a self, port: &'a SwitchPort) -> Cabling<'a> {
         let rules = self.rules(port);
         let switch = rules.map(|(switch, _)| &switch.object.key).or(port.switch.as_ref());
         let physical = rules.map(|(_, rules)| &rules.physical_name).or(port.physical_name.as_ref());
-        Wiring {
+        Cabling {
             switch: switch.map(|key| key.name.clone()).unwrap_or_default(),
             port: physical.unwrap_or(&port.object.key.name).clone(),
-            source: WiringSource::Switch,
+            source: CablingSource::Switch,
             chassis: None,
             switches: rules.map(|(switch, _)| switch).into_iter().collect(),
             switch_port: Some(port),

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PortState, Setting};
+use super::{PortSetting, PortState};
 use crate::net::vlan::{Mapping, Vlan};
 use crate::object::Key;
 
 pub struct PortConfig {
     /// The port's setting, or its bond's if it is in one. The setting has no VLAN if the port is not
     /// switched or if its VLANs are unknown.
-    pub setting: Setting,
+    pub setting: PortSetting,
     /// The VLAN in which the switch keeps unused ports.
     pub idle_vlan: Option<Vlan>,
     pub admin: UpDown,
@@ -23,7 +23,7 @@ pub struct PortConfig {
     /// The VXLAN mappings that the switch has for the port's VLANs.
     pub mappings: Vec<Mapping>,
     /// Why the port must not be given a host's VLANs. Completes "the port …".
-    pub bar: Option<String>,
+    pub restriction: Option<String>,
     pub progress: (PortState, Option<String>),
 }
 
@@ -42,7 +42,7 @@ impl PortConfig {
     }
 
     /// Whether a setting has nothing but the idle VLAN of this port's switch.
-    pub fn is_idle_with(&self, setting: &Setting) -> bool {
+    pub fn is_idle_with(&self, setting: &PortSetting) -> bool {
         setting.tagged.is_empty() && self.idle_vlan.is_some() && setting.native == self.idle_vlan
     }
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    ApiName, Attachment, BareMetalHost, HostNeeds, Interface, NicId, PhysicalNic, PortConfig, Setting,
-    SwitchPort, Switching, Wiring,
+    ApiName, Attachment, BareMetalHost, Cabling, HostNeeds, Interface, NicId, PhysicalNic, PortConfig,
+    PortSetting, SwitchPort, Switching,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::net::mac::Mac;
@@ -14,7 +14,7 @@ pub struct Fabric<'a> {
     pub inventory: &'a Inventory,
     pub hosts: Vec<HostView<'a>>,
     /// SwitchPorts that no host is known to be cabled to.
-    pub loose: Vec<PortView<'a>>,
+    pub ports_without_host: Vec<PortView<'a>>,
     /// Bonds, loopbacks and the like, to which nothing can be cabled.
     logical: Vec<PortView<'a>>,
     /// The name that each switch announces over LLDP, by the switch's MAC.
@@ -40,7 +40,7 @@ pub struct PortView<'a> {
     pub nic: NicId,
     pub is_boot: bool,
     pub interface: Option<&'a Interface>,
-    pub wiring: Option<Wiring<'a>>,
+    pub wiring: Option<Cabling<'a>>,
 }
 
 impl<'a> Fabric<'a> {
@@ -64,19 +64,19 @@ impl<'a> Fabric<'a> {
         let hosts: Vec<_> = switching.hosts.iter().map(view).collect();
         let ports = hosts.iter().flat_map(|host| &host.ports);
         let cabled: BTreeSet<_> = ports.filter_map(|port| Some(&port.switch_port()?.object.key)).collect();
-        let (loose, logical) = (switching.ports.iter())
+        let (ports_without_host, logical) = (switching.ports.iter())
             .filter(|port| !cabled.contains(&port.object.key))
-            .map(|port| PortView { wiring: Some(switching.own_wiring(port)), ..PortView::default() })
+            .map(|port| PortView { wiring: Some(switching.cabling_of_port(port)), ..PortView::default() })
             .partition(|view| view.config().is_none_or(|config| config.is_physical));
         let nics = switching.hosts.iter().flat_map(|host| switching.nics_of(host));
         let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
         let switch_names =
             named.filter_map(|it| Some((it.chassis.parse().ok()?, &*it.system_name))).collect();
-        Self { inventory, hosts, loose, logical, switch_names }
+        Self { inventory, hosts, ports_without_host, logical, switch_names }
     }
 
     /// The switch's name, also for a port that knows the switch only by its MAC.
-    pub fn switch_name<'w>(&self, wiring: &'w Wiring) -> &'w str
+    pub fn switch_name<'w>(&self, wiring: &'w Cabling) -> &'w str
     where
         'a: 'w,
     {
@@ -89,7 +89,7 @@ impl<'a> Fabric<'a> {
     }
 
     pub fn ports(&self) -> impl Iterator<Item = &PortView<'a>> {
-        self.hosts.iter().flat_map(|host| &host.ports).chain(&self.loose)
+        self.hosts.iter().flat_map(|host| &host.ports).chain(&self.ports_without_host)
     }
 
     pub fn port(&self, key: &Key) -> Option<&PortView<'a>> {
@@ -105,18 +105,18 @@ impl<'a> Fabric<'a> {
     }
 
     /// The setting that is requested for the port. The switch may not have it yet.
-    pub fn setting(&self, port: &PortView<'a>) -> Option<&'a Setting> {
+    pub fn setting(&self, port: &PortView<'a>) -> Option<&'a PortSetting> {
         self.setting_under(port, port.api()?).filter(|it| it.has_vlans() || port.config().is_none())
     }
 
-    pub fn setting_under(&self, port: &PortView<'a>, api: ApiName) -> Option<&'a Setting> {
+    pub fn setting_under(&self, port: &PortView<'a>, api: ApiName) -> Option<&'a PortSetting> {
         let own = port.switch_port().filter(|it| it.api == api).and_then(|it| it.config.as_ref());
         own.map(|config| &config.setting).or_else(|| Some(&self.attachment(port, api)?.setting))
     }
 
     /// The settings that count against a tenant's limit: its attachments, and those ports of its hosts that
     /// are configured without an attachment.
-    pub fn settings_of(&self, tenant: &str) -> impl Iterator<Item = (&'a Key, &'a Setting)> {
+    pub fn settings_of(&self, tenant: &str) -> impl Iterator<Item = (&'a Key, &'a PortSetting)> {
         let attachments = self.switching().attachments.in_namespace(tenant);
         let own = self
             .ports()
@@ -154,7 +154,7 @@ impl<'a> HostView<'a> {
     pub fn left_attached(&self) -> Vec<&PortView<'a>> {
         // Without hardware data, a NIC that is known only by name could be the boot NIC.
         let is_left = |port: &&PortView| port.is_attached() && !port.is_boot && port.nic.mac.is_some();
-        if !self.host.is_handed_back() {
+        if !self.host.is_unclaimed_and_unprepared() {
             return Vec::new();
         }
         self.ports.iter().filter(is_left).collect()
@@ -166,12 +166,12 @@ impl<'a> PortView<'a> {
     pub fn uninspected(switching: &'a Switching, host: &'a BareMetalHost, nic: NicId) -> Self {
         let interface = host.interfaces.iter().find(|interface| interface.nic.is(&nic));
         let typed = interface.and_then(|interface| interface.wiring.as_ref());
-        let typed = typed.or_else(|| nic.keys().find_map(|key| host.remembered.get(&key)));
+        let typed = typed.or_else(|| nic.keys().find_map(|key| host.stored_cabling.get(&key)));
         Self {
             host: Some(host),
             is_boot: nic.mac.is_some() && nic.mac == host.boot_mac,
             interface,
-            wiring: typed.map(|typed| switching.typed_wiring(host.object.namespace(), typed)),
+            wiring: typed.map(|typed| switching.entered_cabling(host.object.namespace(), typed)),
             nic,
         }
     }
@@ -191,7 +191,7 @@ impl<'a> PortView<'a> {
     /// The namespace whose VLAN limit applies to the port's own object. An uplink has no tenant.
     pub fn tenant(&self) -> Option<&'a str> {
         let config = self.config().filter(|config| config.is_attached())?;
-        let port = if config.bar.is_none() { self.switch_port() } else { None };
+        let port = if config.restriction.is_none() { self.switch_port() } else { None };
         self.host.map(|host| &host.object).or(port.map(|port| &port.object)).map(Object::namespace)
     }
 
@@ -253,14 +253,14 @@ fn ports_of<'a>(
         port.is_boot |= nic.is_pxe && host.boot_mac.is_none();
         if port.wiring.is_none() {
             port.wiring =
-                nic.neighbour.as_ref().and_then(|it| switching.lldp_wiring(host.object.namespace(), it));
+                nic.neighbour.as_ref().and_then(|it| switching.lldp_cabling(host.object.namespace(), it));
         }
     }
     let asked = host.interfaces.iter().map(|interface| interface.nic.clone());
-    let remembered = host.remembered.keys().filter_map(|key| key.parse().ok());
+    let stored_cabling = host.stored_cabling.keys().filter_map(|key| key.parse().ok());
     let uninspected_boot_mac = if nics.is_empty() { host.boot_mac } else { None };
     let boot = uninspected_boot_mac.map(|mac| NicId { name: None, mac: Some(mac) });
-    for nic in asked.chain(remembered).chain(boot).filter(|nic| *nic != NicId::default()) {
+    for nic in asked.chain(stored_cabling).chain(boot).filter(|nic| *nic != NicId::default()) {
         if !ports.iter().any(|port| port.nic.is(&nic)) {
             ports.push(PortView::uninspected(switching, host, nic));
         }

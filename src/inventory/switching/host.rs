@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use super::{ApiName, Setting};
+use super::{ApiName, PortSetting};
 use crate::inventory::item;
 use crate::net::mac::Mac;
 use crate::object::{Key, Object};
@@ -20,13 +20,13 @@ pub struct BareMetalHost {
     pub consumer: Option<Key>,
     pub has_image: bool,
     /// The MachineDeployment or control plane for which node reuse keeps the host.
-    pub kept_for: Option<KeptFor>,
+    pub node_reuse: Option<NodeReuse>,
     /// Whether the host is paused, unmanaged or marked unhealthy, so that no Machine can select it.
-    pub is_withheld: bool,
+    pub is_unselectable: bool,
     pub error: Option<String>,
     pub bmc: Option<IpAddr>,
     /// When the host's last provisioning began, which identifies that provisioning. Absent until the first.
-    pub last_use: Option<String>,
+    pub last_provisioning_start: Option<String>,
     /// When the host's last provisioning ended, or when it began if it is still under way.
     pub provisioned_at: Option<jiff::Timestamp>,
     /// Whether `switch-port set` has run since the host was last provisioned.
@@ -36,16 +36,16 @@ pub struct BareMetalHost {
     pub nics: Vec<PhysicalNic>,
     pub interfaces: Vec<Interface>,
     /// Cabling that a user entered and that no interface stores, by the NIC's MAC or else its name.
-    pub remembered: BTreeMap<String, Typed>,
+    pub stored_cabling: BTreeMap<String, Typed>,
     /// The settings that the controller has passed to Ironic.
-    pub applied: Vec<(NicId, Setting)>,
+    pub applied: Vec<(NicId, PortSetting)>,
     /// Whether the controller finds the interfaces valid, if it has reported on them.
     pub verdict: Option<Result<(), String>>,
 }
 item!(BareMetalHost in switching.hosts);
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct KeptFor {
+pub struct NodeReuse {
     pub name: String,
     pub is_control_plane: bool,
 }
@@ -64,11 +64,11 @@ impl BareMetalHost {
     /// Whether the host runs a workload, or may start to at any moment.
     pub fn is_in_use(&self) -> bool {
         self.phase == Phase::Provisioned
-            || self.phase == Phase::Available && self.has_image && !self.is_held()
+            || self.phase == Phase::Available && self.has_image && !self.is_blocked_by_invalid_interfaces()
     }
 
     /// Whether the controller refuses to provision the host until its interfaces are fixed.
-    pub fn is_held(&self) -> bool {
+    pub fn is_blocked_by_invalid_interfaces(&self) -> bool {
         self.phase == Phase::Available && matches!(self.verdict, Some(Err(_)))
     }
 
@@ -76,15 +76,15 @@ impl BareMetalHost {
         self.phase == Phase::Available
             && self.consumer.is_none()
             && !self.has_image
-            && self.kept_for.is_none()
+            && self.node_reuse.is_none()
     }
 
     /// Whether the host is unclaimed, and nobody has prepared its ports for the next tenant.
-    pub fn is_handed_back(&self) -> bool {
+    pub fn is_unclaimed_and_unprepared(&self) -> bool {
         self.is_unclaimed() && !self.is_prepared && !self.object.is_deleting()
     }
 
-    pub fn applied_to(&self, nic: &NicId) -> Option<&Setting> {
+    pub fn applied_to(&self, nic: &NicId) -> Option<&PortSetting> {
         self.applied.iter().find(|(id, _)| id.is(nic)).map(|(_, setting)| setting)
     }
 }

@@ -19,7 +19,7 @@ item!(Tenant in switching.tenants);
 pub struct Quota {
     pub object: Object,
     /// Whether the controller enforces this quota. It enforces only the quota with one fixed name.
-    pub is_heeded: bool,
+    pub is_enforced: bool,
     pub range: Option<String>,
     pub source: Option<Key>,
 }
@@ -34,26 +34,26 @@ pub struct QuotaSource {
 item!(QuotaSource in switching.quota_sources);
 
 /// One limit on a tenant. All of them apply.
-pub struct Allowance {
+pub struct VlanLimit {
     pub source: Key,
     /// The allowed VLANs, or why they cannot be read.
     pub range: Result<VlanSet, String>,
 }
 
 impl Switching {
-    pub fn allowances(&self, namespace: &str) -> Vec<Allowance> {
+    pub fn vlan_limits(&self, namespace: &str) -> Vec<VlanLimit> {
         let mut texts = Vec::new();
         for tenant in self.tenants.named("", namespace) {
             texts.extend(tenant.object.annotation(VLANS_ANNOTATION).map(|text| (&tenant.object, text)));
         }
-        for quota in self.quotas.in_namespace(namespace).filter(|quota| quota.is_heeded) {
+        for quota in self.quotas.in_namespace(namespace).filter(|quota| quota.is_enforced) {
             texts.extend(quota.range.as_deref().map(|text| (&quota.object, text)));
             if let Some(source) = quota.source.as_ref().and_then(|key| self.quota_sources.get(key)) {
                 let own = source.ranges.iter().filter(|(tenant, _)| tenant == namespace);
                 texts.extend(own.map(|(_, text)| (&source.object, text.as_str())));
             }
         }
-        let read = |(object, text): (&Object, &str)| Allowance {
+        let read = |(object, text): (&Object, &str)| VlanLimit {
             source: object.key.clone(),
             range: VlanSet::read(text).map(|set| set.intersection(&VlanSet::all())).map_err(|error| error.0),
         };
@@ -62,7 +62,7 @@ impl Switching {
 
     /// The VLANs that every readable limit of a tenant allows. Absent if the tenant has no such limit.
     pub fn permitted(&self, namespace: &str) -> Option<VlanSet> {
-        let ranges = self.allowances(namespace).into_iter().filter_map(|allowance| allowance.range.ok());
+        let ranges = self.vlan_limits(namespace).into_iter().filter_map(|allowance| allowance.range.ok());
         ranges.reduce(|all, range| all.intersection(&range))
     }
 
@@ -72,17 +72,17 @@ impl Switching {
         let mut names: Vec<_> = annotated.chain(self.quotas.iter().map(|it| it.object.namespace())).collect();
         names.sort_unstable();
         names.dedup();
-        names.retain(|name| !self.allowances(name).is_empty());
+        names.retain(|name| !self.vlan_limits(name).is_empty());
         names
     }
 
     /// Why a tenant may not use these VLANs.
-    pub fn beyond_limit(&self, namespace: &str, vlans: &VlanSet) -> Option<String> {
+    pub fn limit_violation(&self, namespace: &str, vlans: &VlanSet) -> Option<String> {
         let impossible = vlans.without(&VlanSet::all());
         if !impossible.is_empty() {
             return Some(format!("VLAN IDs must be from 1 to 4094, so {impossible} cannot be used"));
         }
-        self.allowances(namespace).into_iter().find_map(|Allowance { source, range }| match range {
+        self.vlan_limits(namespace).into_iter().find_map(|VlanLimit { source, range }| match range {
             Err(problem) => Some(format!("the VLAN limit in {source} is not valid: {problem}")),
             Ok(range) => {
                 let outside = vlans.without(&range);

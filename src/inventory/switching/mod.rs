@@ -11,12 +11,14 @@ mod cabling;
 
 pub use config::{PortConfig, UpDown};
 pub use fabric::{Fabric, HostView, PortView};
-pub use host::{BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed};
+pub use host::{BareMetalHost, Hardware, Interface, Neighbour, NicId, NodeReuse, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
 pub use network_data::{Bond, HostNeeds, NicNeeds};
-pub use port::{ApiName, Attachment, Chassis, PortMode, PortRules, PortState, Setting, Switch, SwitchPort};
+pub use port::{
+    ApiName, Attachment, Chassis, PortMode, PortRules, PortSetting, PortState, Switch, SwitchPort,
+};
 
-pub use cabling::{Wiring, WiringSource};
+pub use cabling::{Cabling, CablingSource};
 
 use super::Table;
 

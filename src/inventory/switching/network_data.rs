@@ -1,6 +1,6 @@
 //! What a host's own network configuration expects of its switch ports.
 
-use super::{HostView, NicId, Setting};
+use super::{HostView, NicId, PortSetting};
 use crate::inventory::{DataTemplate, LinkKind, MacSource};
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
@@ -33,7 +33,7 @@ pub struct Bond {
 
 impl Bond {
     /// Whether ports with these settings carry different VLANs, so that a bond of them loses traffic.
-    pub fn is_split_by<'s>(mut settings: impl Iterator<Item = &'s Setting>) -> bool {
+    pub fn is_split_by<'s>(mut settings: impl Iterator<Item = &'s PortSetting>) -> bool {
         settings.next().is_some_and(|first| settings.any(|other| !other.has_vlans_of(first)))
     }
 }
@@ -96,7 +96,7 @@ fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
 impl NicNeeds {
     /// Why a port with this setting, or with none, cannot carry the host's traffic. Completes "the data
     /// template …".
-    pub fn unmet_by(&self, setting: Option<&Setting>) -> Option<String> {
+    pub fn vlan_conflict(&self, setting: Option<&PortSetting>) -> Option<String> {
         let nic = &self.nic;
         let native = setting.and_then(|setting| setting.native);
         let carried = setting.map(|it| it.tagged.without(&native.into_iter().collect())).unwrap_or_default();
@@ -110,7 +110,7 @@ impl NicNeeds {
 
     /// Says that the host's MTU is above the port's. Completes "the data template …". A port without an MTU
     /// has the switch's default, which is unknown.
-    pub fn mtu_beyond(&self, setting: &Setting) -> Option<String> {
+    pub fn mtu_conflict(&self, setting: &PortSetting) -> Option<String> {
         let (needed, given) = self.mtu.zip(setting.mtu).filter(|(needed, given)| needed > given)?;
         Some(format!("sets MTU {needed} on {}, but the switch port has MTU {given}", self.nic))
     }

@@ -26,7 +26,7 @@ pub enum PortMode {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Setting {
+pub struct PortSetting {
     pub mode: PortMode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Vlan>,
@@ -36,7 +36,7 @@ pub struct Setting {
     pub mtu: Option<u32>,
 }
 
-impl Setting {
+impl PortSetting {
     pub fn new(native: Option<Vlan>, tagged: VlanSet, mtu: Option<u32>) -> Self {
         Self { mode: if tagged.is_empty() { PortMode::Access } else { PortMode::Trunk }, native, tagged, mtu }
     }
@@ -58,7 +58,7 @@ impl Setting {
 pub struct Attachment {
     pub object: Object,
     pub api: ApiName,
-    pub setting: Setting,
+    pub setting: PortSetting,
     /// The fields that the attachment sets although no controller applies them to a switch.
     pub ignored: Vec<String>,
 }
@@ -100,7 +100,7 @@ impl PortRules {
     }
 
     /// Why the rules forbid a setting. Completes "the port …".
-    pub fn objection(&self, setting: &Setting) -> Option<String> {
+    pub fn objection(&self, setting: &PortSetting) -> Option<String> {
         match &self.range {
             _ if self.is_disabled => Some("is disabled".into()),
             _ if self.forbids_tags && !setting.tagged.is_empty() => {
@@ -133,7 +133,7 @@ pub struct SwitchPort {
     /// The port's state, as its controller reports it.
     pub state: String,
     /// The setting that the controller has finished applying to the switch.
-    pub applied: Option<Setting>,
+    pub applied: Option<PortSetting>,
     /// Whether the controller has applied no setting to the port, and is not working on one.
     pub is_idle: bool,
     pub error: Option<String>,
@@ -146,7 +146,7 @@ impl SwitchPort {
     }
 }
 
-impl fmt::Display for Setting {
+impl fmt::Display for PortSetting {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.native {
             _ if self.tagged.is_empty() => f.write_str(&self.vlans().phrase())?,

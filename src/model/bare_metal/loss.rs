@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use crate::inventory::switching::Phase;
-use crate::inventory::{Claim, Completeness, Fleet, Inventory, MachineView, Record, ServerDraw};
+use crate::inventory::{BareMetalPoolUse, Claim, Completeness, Fleet, Inventory, MachineView, Record};
 use crate::model::ClaimRecords;
 use crate::net::has_variable;
 use crate::object::Key;
@@ -18,7 +18,7 @@ const LONGEST_ARRIVAL: SignedDuration = SignedDuration::from_hours(1);
 
 /// Why no object shows which address of a pool a Machine uses.
 #[derive(Clone, Copy)]
-pub enum Loss<'a> {
+pub enum LostAddress<'a> {
     /// Both the claim and its IPAddress are gone.
     Claim,
     /// This claim has no IPAddress, and its status does not name the address that it had.
@@ -28,7 +28,7 @@ pub enum Loss<'a> {
 }
 
 /// Completes "the Machine uses an address from the pool, but …".
-impl fmt::Display for Loss<'_> {
+impl fmt::Display for LostAddress<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Claim => f.write_str("its claim no longer exists"),
@@ -43,8 +43,8 @@ impl fmt::Display for Loss<'_> {
     }
 }
 
-/// The pools on which a machine has a [`Loss`] of any kind.
-pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v ServerDraw<'a>> {
+/// The pools on which a machine has a [`LostAddress`] of any kind.
+pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v BareMetalPoolUse<'a>> {
     let draws = view.server.iter().flat_map(|server| &server.draws);
     draws.filter(|draw| loss(fleet, view, draw).is_some()).collect()
 }
@@ -54,15 +54,19 @@ pub fn loss_of_claim<'v, 'a>(
     fleet: &Fleet<'a>,
     view: &'v MachineView<'a>,
     claim: &Key,
-) -> Option<(&'v ServerDraw<'a>, Loss<'a>)> {
+) -> Option<(&'v BareMetalPoolUse<'a>, LostAddress<'a>)> {
     view.server.as_ref()?.draws.iter().find_map(|draw| match loss(fleet, view, draw)? {
-        loss @ Loss::Address(own) if own.object.key == *claim => Some((draw, loss)),
-        loss @ Loss::Replaced(record) if record.claim == *claim => Some((draw, loss)),
+        loss @ LostAddress::Address(own) if own.object.key == *claim => Some((draw, loss)),
+        loss @ LostAddress::Replaced(record) if record.claim == *claim => Some((draw, loss)),
         _ => None,
     })
 }
 
-pub fn loss<'a>(fleet: &Fleet<'a>, view: &MachineView<'a>, draw: &ServerDraw) -> Option<Loss<'a>> {
+pub fn loss<'a>(
+    fleet: &Fleet<'a>,
+    view: &MachineView<'a>,
+    draw: &BareMetalPoolUse,
+) -> Option<LostAddress<'a>> {
     let server = view.server.as_deref()?;
     if !server.is_rendered || view.is_deleting() || !draw.is_address {
         return None;
@@ -71,24 +75,26 @@ pub fn loss<'a>(fleet: &Fleet<'a>, view: &MachineView<'a>, draw: &ServerDraw) ->
     let mut entries =
         Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| ClaimRecords::of(fleet, key)));
     // An annotation may have been changed since.
-    let may_have_moved =
-        draw.source.annotation.is_some() && entries.iter().any(|entry| server.draw_on(entry.pool).is_none());
+    let may_have_moved = draw.source.annotation.is_some()
+        && entries.iter().any(|entry| server.use_of_pool(entry.pool).is_none());
     entries.retain(|entry| entry.pool.name == draw.pool.name && entry.purpose() != Some(Purpose::Handover));
     if entries.is_empty() {
         let is_proven = !may_have_moved
             && !inventory.malformed.contains_key(&draw.claim)
             && !has_variable(&draw.pool.name)
-            && inventory.coverage.knows(&draw.claim.kind, &draw.claim.namespace) == Completeness::Wholly;
-        return is_proven.then_some(Loss::Claim);
+            && inventory.coverage.knows(&draw.claim.kind, &draw.claim.namespace) == Completeness::Complete;
+        return is_proven.then_some(LostAddress::Claim);
     }
 
     // One claim that shows the address is enough.
     let mut first = None;
     for entry in entries {
         let loss = match fleet.records_of(entry.key).iter().find(|record| !record.is_twin) {
-            Some(record) if is_replacement(inventory, view, record) => Loss::Replaced(record),
+            Some(record) if is_replacement(inventory, view, record) => LostAddress::Replaced(record),
             Some(_) => return None,
-            None => Loss::Address(inventory.claims.get(entry.key).filter(|it| has_no_address(fleet, it))?),
+            None => {
+                LostAddress::Address(inventory.claims.get(entry.key).filter(|it| has_no_address(fleet, it))?)
+            }
         };
         first = first.or(Some(loss));
     }
@@ -105,7 +111,7 @@ fn has_no_address(fleet: &Fleet, claim: &Claim) -> bool {
     }
     let kinds = providers::ipam(&claim.pool.kind).map_or(&[][..], |ipam| ipam.record_kinds());
     let known = Vec::from_iter(kinds.iter().map(|it| inventory.coverage.knows(it, claim.object.namespace())));
-    known.contains(&Completeness::Wholly) && !known.contains(&Completeness::Unread)
+    known.contains(&Completeness::Complete) && !known.contains(&Completeness::Unread)
 }
 
 /// A host is provisioned only once its data has been rendered from its IPAddresses, so a younger IPAddress is
@@ -123,11 +129,11 @@ fn is_replacement(inventory: &Inventory, view: &MachineView, record: &Record) ->
             created.duration_since(arrived) > LONGEST_ARRIVAL
         }
     });
-    is_younger && !is_vouched_for(inventory, record)
+    is_younger && !was_named_explicitly(inventory, record)
 }
 
 /// Whether somebody has named the address since, rather than left the choice to the IPAM controller.
-fn is_vouched_for(inventory: &Inventory, record: &Record) -> bool {
+fn was_named_explicitly(inventory: &Inventory, record: &Record) -> bool {
     let takes_requests = providers::ipam(&record.pool.kind).is_some_and(|ipam| ipam.names_by_address());
     let was_requested = inventory.claims.get(&record.claim).is_some_and(|claim| {
         claim.requested == Some(record.address) || takes_requests && marks::is_ours(&claim.object)

@@ -12,19 +12,19 @@ const FILL_IN: &str = "Substitute the variables first, with `clusterctl generate
 const DECRYPT: &str = "Decrypt the file with `sops -d`, and pass the result to -f instead.";
 
 /// An object that may use an address without saying so.
-pub struct Suspect {
+pub struct PossibleUser {
     /// Empty for a file.
     pub key: Key,
     /// The name of the object's Cluster.
     pub cluster: Option<String>,
     /// The network that the object or its Cluster declares.
     pub network: Option<String>,
-    pub hiding: Hiding,
+    pub hiding: HiddenBy,
     pub spot: BlindSpot,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hiding {
+pub enum HiddenBy {
     /// The address is yet to be filled in.
     Variable,
     /// The address is there, and cannot be read.
@@ -32,13 +32,13 @@ pub enum Hiding {
 }
 
 /// A machine that reports no address, and whose NICs cannot be read.
-pub struct SilentMachine {
-    pub suspect: Suspect,
+pub struct MachineWithoutReportedAddress {
+    pub suspect: PossibleUser,
     /// The Machine runs outside a cloud, on an unsupported provider, so nothing else shows its address.
     pub may_use_any_address: bool,
 }
 
-impl Suspect {
+impl PossibleUser {
     /// Whether the suspect is this object, another object of the same machine, or a part of this Cluster.
     pub fn is(&self, other: &Key) -> bool {
         let Key { namespace, name, kind } = &self.key;
@@ -46,10 +46,10 @@ impl Suspect {
             return false;
         }
         if other.kind == capi::CLUSTER && is_cluster_part(kind) {
-            return self.hiding == Hiding::Variable && self.cluster.as_ref() == Some(&other.name);
+            return self.hiding == HiddenBy::Variable && self.cluster.as_ref() == Some(&other.name);
         }
         let is_same_machine = || [kind, &other.kind].iter().all(|it| is_of(it, KindGroup::MACHINES));
-        *name == other.name && (*kind == other.kind || self.hiding == Hiding::Variable && is_same_machine())
+        *name == other.name && (*kind == other.kind || self.hiding == HiddenBy::Variable && is_same_machine())
     }
 }
 
@@ -61,13 +61,13 @@ fn is_cluster_part(kind: &Kind) -> bool {
 }
 
 /// Finds the Cluster and the network of an object.
-struct Places<'a> {
+struct ClusterFinder<'a> {
     inventory: &'a Inventory,
     /// The names of the Clusters, by the keys of their infrastructure clusters and control planes.
     owners: HashMap<&'a Key, &'a str>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> ClusterFinder<'a> {
     fn new(inventory: &'a Inventory) -> Self {
         let mut owners = HashMap::new();
         for cluster in inventory.clusters.iter_with_shadowed() {
@@ -77,7 +77,7 @@ impl<'a> Places<'a> {
         Self { inventory, owners }
     }
 
-    fn suspect(&self, key: &Key, label: Option<&str>, hiding: Hiding, spot: BlindSpot) -> Suspect {
+    fn suspect(&self, key: &Key, label: Option<&str>, hiding: HiddenBy, spot: BlindSpot) -> PossibleUser {
         let name = if key.kind == capi::CLUSTER {
             Some(key.name.as_str())
         } else {
@@ -91,7 +91,7 @@ impl<'a> Places<'a> {
             self.inventory.coverage.declared_networks.get(key).map(String::as_str)
         };
         let network = own.or_else(|| cluster?.object.annotation(marks::NETWORK));
-        Suspect {
+        PossibleUser {
             key: key.clone(),
             cluster: name.map(Into::into),
             network: network.map(Into::into),
@@ -100,12 +100,12 @@ impl<'a> Places<'a> {
         }
     }
 
-    fn file(&self, spot: BlindSpot) -> Suspect {
-        self.suspect(&Key::default(), None, Hiding::Unreadable, spot)
+    fn file(&self, spot: BlindSpot) -> PossibleUser {
+        self.suspect(&Key::default(), None, HiddenBy::Unreadable, spot)
     }
 
-    fn undecoded(&self, key: &Key, object: &Malformed) -> Suspect {
-        let mut hiding = Hiding::Unreadable;
+    fn undecoded(&self, key: &Key, object: &Malformed) -> PossibleUser {
+        let mut hiding = HiddenBy::Unreadable;
         let (reason, cure) = if let Some(version) = self.inventory.coverage.unknown_versions.get(key) {
             (
                 format!("{key} has API version {version}, which this version of the plugin does not support"),
@@ -114,7 +114,7 @@ impl<'a> Places<'a> {
         } else if object.may_be_valid && self.inventory.files.has_encrypted_values.contains(key) {
             (format!("{key} is encrypted"), DECRYPT)
         } else if object.may_be_valid {
-            hiding = Hiding::Variable;
+            hiding = HiddenBy::Variable;
             (format!("{key} has unsubstituted variables"), FILL_IN)
         } else {
             (format!("{key} is malformed: {}", object.problem), "Correct that object, or delete it.")
@@ -124,8 +124,8 @@ impl<'a> Places<'a> {
 }
 
 /// The objects and files that could use any address at all.
-pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
-    let places = Places::new(inventory);
+pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
+    let places = ClusterFinder::new(inventory);
     let mut suspects = Vec::new();
     for (key, object) in
         inventory.malformed.iter().filter(|(key, it)| it.is_unread && can_show_address(&key.kind))
@@ -135,11 +135,11 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
     for (key, hidden) in &inventory.files.hidden_addresses {
         let (hiding, reason, cure) = match &hidden.variable {
             Some(text) => (
-                Hiding::Variable,
+                HiddenBy::Variable,
                 format!("{key} has the unsubstituted variable {text} in place of an address"),
                 FILL_IN,
             ),
-            None => (Hiding::Unreadable, format!("{key} has an encrypted address"), DECRYPT),
+            None => (HiddenBy::Unreadable, format!("{key} has an encrypted address"), DECRYPT),
         };
         suspects.push(places.suspect(
             key,
@@ -162,7 +162,12 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
                 reason: format!("{} is malformed: its address {text:?} cannot be read", object.key),
                 cure: "Correct that address, or delete the Machine.".into(),
             };
-            suspects.push(places.suspect(&object.key, object.label(CLUSTER_LABEL), Hiding::Unreadable, spot));
+            suspects.push(places.suspect(
+                &object.key,
+                object.label(CLUSTER_LABEL),
+                HiddenBy::Unreadable,
+                spot,
+            ));
         }
     }
     for place in &inventory.files.encrypted {
@@ -173,8 +178,8 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
 }
 
 /// The objects and files that contain addresses whose purpose the plugin cannot tell.
-pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
-    let places = Places::new(inventory);
+pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, PossibleUser)> {
+    let places = ClusterFinder::new(inventory);
     let mut mentions = Vec::new();
     for (file, addresses) in &inventory.files.skipped_addresses {
         let spot = BlindSpot {
@@ -189,7 +194,7 @@ pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
             cure: "Choose another address, or wait until that Machine reports its addresses.".into(),
         };
         let label = inventory.other_machines.get(key).and_then(|machine| machine.object.label(CLUSTER_LABEL));
-        mentions.push((addresses.clone(), places.suspect(key, label, Hiding::Unreadable, spot)));
+        mentions.push((addresses.clone(), places.suspect(key, label, HiddenBy::Unreadable, spot)));
     }
     // Until a Cluster has its endpoint, only its ClusterClass shows which variable becomes the endpoint.
     for cluster in inventory.clusters.iter().filter(|cluster| cluster.endpoint.is_none()) {
@@ -204,15 +209,17 @@ pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
                 spot.reason
             );
             let addresses = cluster.variable_addresses.iter().map(|(_, address)| *address).collect();
-            mentions
-                .push((addresses, places.suspect(key, None, Hiding::Variable, BlindSpot { reason, ..spot })));
+            mentions.push((
+                addresses,
+                places.suspect(key, None, HiddenBy::Variable, BlindSpot { reason, ..spot }),
+            ));
         }
     }
     mentions
 }
 
 /// A machine whose NICs cannot be read, so that only what it reports is known.
-pub struct OpaqueMachine<'a> {
+pub struct MachineWithUnreadableNics<'a> {
     /// The key of the Machine, or of the infrastructure machine if that has no Machine.
     pub key: &'a Key,
     pub infra: &'a Key,
@@ -221,7 +228,7 @@ pub struct OpaqueMachine<'a> {
     reports_addresses: bool,
 }
 
-pub fn opaque_machines(inventory: &Inventory) -> Vec<OpaqueMachine<'_>> {
+pub fn machines_with_unreadable_nics(inventory: &Inventory) -> Vec<MachineWithUnreadableNics<'_>> {
     let mut machines = Vec::new();
     for machine in inventory.machines.iter_with_shadowed() {
         let Some(infra) = machine.infrastructure.as_ref() else { continue };
@@ -231,7 +238,7 @@ pub fn opaque_machines(inventory: &Inventory) -> Vec<OpaqueMachine<'_>> {
             continue;
         }
         let other = inventory.other_machines.get(infra);
-        machines.push(OpaqueMachine {
+        machines.push(MachineWithUnreadableNics {
             key: &machine.object.key,
             infra,
             cluster: Some(&machine.cluster),
@@ -242,7 +249,7 @@ pub fn opaque_machines(inventory: &Inventory) -> Vec<OpaqueMachine<'_>> {
     }
     let joined = HashSet::<_>::from_iter(machines.iter().map(|machine| machine.infra));
     for other in inventory.other_machines.iter().filter(|other| !joined.contains(&other.object.key)) {
-        machines.push(OpaqueMachine {
+        machines.push(MachineWithUnreadableNics {
             key: &other.object.key,
             infra: &other.object.key,
             cluster: other.object.label(CLUSTER_LABEL),
@@ -253,10 +260,10 @@ pub fn opaque_machines(inventory: &Inventory) -> Vec<OpaqueMachine<'_>> {
     machines
 }
 
-pub fn silent_machines(inventory: &Inventory) -> Vec<SilentMachine> {
-    let places = Places::new(inventory);
-    let silent = |machine: OpaqueMachine| {
-        let OpaqueMachine { key, infra, .. } = machine;
+pub fn silent_machines(inventory: &Inventory) -> Vec<MachineWithoutReportedAddress> {
+    let places = ClusterFinder::new(inventory);
+    let silent = |machine: MachineWithUnreadableNics| {
+        let MachineWithUnreadableNics { key, infra, .. } = machine;
         let spot = BlindSpot {
             reason: format!(
                 "Machine {} reports no address, and the plugin cannot read the NICs of its {}",
@@ -273,12 +280,16 @@ pub fn silent_machines(inventory: &Inventory) -> Vec<SilentMachine> {
         let cluster = machine.cluster.and_then(|name| inventory.cluster(&key.namespace, name));
         let has_no_module =
             !is_of(&infra.kind, &[KindGroup::InfraMachines]) || inventory.other_machines.get(infra).is_some();
-        SilentMachine {
-            suspect: places.suspect(key, machine.cluster, Hiding::Unreadable, spot),
+        MachineWithoutReportedAddress {
+            suspect: places.suspect(key, machine.cluster, HiddenBy::Unreadable, spot),
             may_use_any_address: machine.has_booted
                 && has_no_module
                 && !cluster.is_some_and(|it| it.is_in_cloud),
         }
     };
-    opaque_machines(inventory).into_iter().filter(|machine| !machine.reports_addresses).map(silent).collect()
+    machines_with_unreadable_nics(inventory)
+        .into_iter()
+        .filter(|machine| !machine.reports_addresses)
+        .map(silent)
+        .collect()
 }

@@ -20,7 +20,7 @@ fn site(more: &[Value]) -> Inventory {
 fn reason_on(inventory: &Inventory, network: Network) -> Option<String> {
     let addresses = &AddressSet::from_iter([ADDRESS.parse::<std::net::IpAddr>().unwrap()]);
     let user = &key(&vsphere_machine("t/new", "{}")[0]);
-    let wanted = Wanted { addresses, network, user, cluster: Some("c") };
+    let wanted = AddressesToUse { addresses, network, user, cluster: Some("c") };
     BlindSpots::new(inventory).hiding(&wanted).map(|spot| spot.reason.clone())
 }
 
@@ -49,7 +49,7 @@ fn assert_clear(inventory: &Inventory) {
 fn with_gap(group: &str, kind: &str) -> Inventory {
     let mut inventory = site(&[]);
     let kind = Kind::new(group, kind);
-    inventory.coverage.gaps.push(Gap {
+    inventory.coverage.gaps.push(FailedList {
         kind,
         read_only_in: None,
         is_forbidden: false,
@@ -80,7 +80,7 @@ fn a_failed_list_counts_only_if_its_kind_can_show_an_address() {
         assert_clear(&with_gap(group, kind));
     }
     let mut forbidden = site(&[]);
-    forbidden.coverage.passed_over.insert(providers::SERVICE);
+    forbidden.coverage.forbidden_optional.insert(providers::SERVICE);
     assert_blind(&forbidden, "you do not have permission to read service");
 }
 
@@ -154,7 +154,7 @@ fn what_another_context_could_not_read_counts() {
     };
     assert_clear(&beside(inventory(&[])));
     let mut forbidden = inventory(&[]);
-    forbidden.coverage.passed_over.insert(providers::SERVICE);
+    forbidden.coverage.forbidden_optional.insert(providers::SERVICE);
     let forbidden = beside(forbidden);
     assert_blind(
         &forbidden,

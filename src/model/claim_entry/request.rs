@@ -9,7 +9,7 @@ use crate::object::marks;
 impl<'a> ClaimRecords<'a> {
     /// The address that the claim asks for. An address that an interrupted command chose does not count.
     pub fn binding_request(&self, ledger: &Ledger) -> Option<IpAddr> {
-        if self.is_unsettled() {
+        if self.is_interrupted() {
             return None;
         }
         ledger.fleet.requested_address(self.claim?)

@@ -40,7 +40,7 @@ impl LinkIntent {
 impl<'a> Change<'a> {
     /// A gateway that stays on the NIC but is overridden by a pool, so that the guest has no default route. A
     /// NIC without an IP configuration does not count as a replacement, because it may never get a gateway.
-    pub fn hidden_gateway(&self) -> Option<(&'a GuestLink, IpAddr)> {
+    pub fn overridden_gateway(&self) -> Option<(&'a GuestLink, IpAddr)> {
         let is_hidden = |it: &LinkRoute| it.route.state == RouteState::ReplacedByPool;
         let is_routed = |family| {
             let mut configured = self.after.links.iter().filter(|link| !link.is_waiting);

@@ -63,7 +63,7 @@ impl GuestNetwork {
             rejections.extend(netplan_rejections(position, link));
             routing::install(link, system);
         }
-        routing::doubt_links_with_one_address(&mut links);
+        routing::mark_routes_of_duplicate_addresses_uncertain(&mut links);
         if matches!(system, GuestSystem::Ignition | GuestSystem::Talos) {
             rejections.clear();
         }
@@ -73,8 +73,8 @@ impl GuestNetwork {
     /// Whether netplan accepts the configuration. Absent for another system, and where a value is not known.
     pub fn is_accepted(&self) -> Option<bool> {
         let is_read = |link: &GuestLink| link.unread.iter().all(|part| *part == LinkPart::RoutingRules);
-        let is_read_whole = self.links.iter().all(|link| is_read(link) && !link.is_waiting);
-        let is_known = self.system == GuestSystem::Netplan && (is_read_whole || !self.rejections.is_empty());
+        let is_fully_read = self.links.iter().all(|link| is_read(link) && !link.is_waiting);
+        let is_known = self.system == GuestSystem::Netplan && (is_fully_read || !self.rejections.is_empty());
         is_known.then_some(self.rejections.is_empty())
     }
 

@@ -107,8 +107,10 @@ impl GuestNetwork {
         let goal = format!("{}, the control-plane endpoint of {}", endpoint.address, endpoint.cluster);
         let (ending, cure) = match self.reach(endpoint.address) {
             Reach::By(_) | Reach::Unknown => return None,
-            Reach::NoSource if endpoint.is_name || self.system != GuestSystem::Netplan => return None,
-            Reach::NoSource => (
+            Reach::NoAddressOfFamily if endpoint.is_name || self.system != GuestSystem::Netplan => {
+                return None;
+            }
+            Reach::NoAddressOfFamily => (
                 format!("has no {family} address, and so cannot reach {goal}"),
                 format!(
                     "Give a NIC or link an {family} address, from a pool, from DHCP or as a static address."
@@ -127,7 +129,7 @@ impl GuestNetwork {
                 let subnets = words::some_of(self.links.iter().flat_map(|link| link.subnets_of(family)), 3);
                 (
                     format!("is on {subnets}, and has no gateway or route to {goal}"),
-                    self.cure_for_no_route(family),
+                    self.hint_for_no_route(family),
                 )
             }
         };
@@ -137,7 +139,7 @@ impl GuestNetwork {
         })
     }
 
-    fn cure_for_no_route(&self, family: Family) -> String {
+    fn hint_for_no_route(&self, family: Family) -> String {
         let unused = self.routes().find(|it| it.route.is_default() && it.route.family() == family);
         match unused.and_then(|it| Some((it.route.state, it.route.via?))) {
             Some((RouteState::ReplacedByPool, gateway)) => format!(
@@ -160,7 +162,7 @@ impl GuestNetwork {
     }
 
     fn competing_routes(&self, family: Family) -> Option<Problem> {
-        const CURE: &str = "Keep the gateway on only one NIC. Give the other NICs a pool or address \
+        const HINT: &str = "Keep the gateway on only one NIC. Give the other NICs a pool or address \
                             without a gateway, and use --route for the networks behind them.";
         let describe = |LinkRoute { link, route, .. }: &LinkRoute| match route.via {
             Some(via) => format!("{via} on {}", link.title()),
@@ -172,7 +174,7 @@ impl GuestNetwork {
                 "has competing {family} default routes: {}",
                 words::join(tied.iter().map(describe), ", ")
             );
-            return Some(Problem::new(ProblemKind::TiedDefaultRoutes, ending, CURE).on(second.position));
+            return Some(Problem::new(ProblemKind::TiedDefaultRoutes, ending, HINT).on(second.position));
         }
         let (winner, loser) = self.taken_default_route(family)?;
         let source = if loser.dhcp_of(family).is_some() { "any route from DHCP" } else { "the route" };
@@ -181,7 +183,7 @@ impl GuestNetwork {
             describe(&winner),
             loser.title()
         );
-        Some(Problem::new(ProblemKind::DefaultRouteTaken, ending, CURE).on(winner.position))
+        Some(Problem::new(ProblemKind::DefaultRouteTaken, ending, HINT).on(winner.position))
     }
 
     fn unused_route(&self, at: LinkRoute) -> Option<Problem> {

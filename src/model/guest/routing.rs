@@ -23,7 +23,7 @@ pub enum Reach<'a> {
     OnlyByStrayAdvertisements,
     NoRoute,
     /// The guest has no address of that family to send from.
-    NoSource,
+    NoAddressOfFamily,
 }
 
 /// Whether a router is unreachable from these subnets on every guest OS. Some systems use an on-link route to
@@ -88,7 +88,7 @@ fn is_refused_by_kernel(link: &GuestLink, via: IpAddr) -> bool {
 }
 
 /// Where two links have the same address, systemd-networkd installs their routes only in some boots.
-pub(super) fn doubt_links_with_one_address(links: &mut [GuestLink]) {
+pub(super) fn mark_routes_of_duplicate_addresses_uncertain(links: &mut [GuestLink]) {
     let hosts = |link: &GuestLink| BTreeSet::from_iter(link.addresses.iter().filter_map(|it| it.host));
     let all = Vec::from_iter(links.iter().flat_map(hosts));
     for link in links {
@@ -116,7 +116,7 @@ pub fn may_gain_routes(link: &GuestLink, family: Family) -> bool {
 impl GuestNetwork {
     pub fn reach(&self, address: IpAddr) -> Reach<'_> {
         if self.is_rejected() {
-            return Reach::NoSource;
+            return Reach::NoAddressOfFamily;
         }
         if self.may_be_scripted(address)
             && !self.links.iter().flat_map(GuestLink::subnets).any(|it| it.contains(&address))
@@ -126,7 +126,7 @@ impl GuestNetwork {
         let family = Family::of(address);
         let has_source = |link: &GuestLink| link.has_family(family);
         if !self.links.iter().any(|link| has_source(link) || may_gain_address(link, family)) {
-            return Reach::NoSource;
+            return Reach::NoAddressOfFamily;
         }
         let candidates = self.routes().filter(|LinkRoute { route, .. }| {
             route.is_used() && route.table.is_none() && route.to.contains(&address)

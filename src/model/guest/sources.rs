@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::{ClusterEndpoint, GuestNetwork, system};
 use crate::inventory::{
-    Allotment, CLUSTER_LABEL, Cluster, DataTemplate, Fleet, Group, GuestSystem, Inventory, MachineView, Nic,
-    NicOverride, Placement, Rendering, Setting, Template,
+    CLUSTER_LABEL, Cluster, ClusterContext, DataTemplate, Fleet, GuestSystem, Inventory, MachineGroup,
+    MachineView, Nic, NicOverride, Placement, PoolAllocation, Rendering, Template,
 };
 use crate::model::templates;
 use crate::object::Key;
@@ -24,7 +24,7 @@ impl GuestNetwork {
         let slots = fleet.slots(view);
         let allotment = |nic: Option<usize>, pool: &Key| {
             let claim = match server {
-                Some(server) => server.draw_on(pool).and_then(|draw| inventory.claims.get(&draw.claim)),
+                Some(server) => server.use_of_pool(pool).and_then(|draw| inventory.claims.get(&draw.claim)),
                 None => {
                     slots.iter().find(|it| Some(it.nic) == nic && it.pool == *pool).and_then(|it| it.claim)
                 }
@@ -38,7 +38,7 @@ impl GuestNetwork {
             // An IPAddress has the name servers that its pool has for it.
             let of_pool = inventory.pool(pool).and_then(|pool| pool.assignment(assignment.address()));
             assignment.nameservers = of_pool.map(|of_pool| of_pool.nameservers).unwrap_or_default();
-            Some(Allotment::given(pool, assignment))
+            Some(PoolAllocation::given(pool, assignment))
         };
         let is_unread = |name| inventory.overrides_in(name, &view.key().namespace).is_none();
         let render = |system| {
@@ -67,7 +67,7 @@ impl GuestNetwork {
     pub fn of_template(
         inventory: &Inventory,
         template: &Template,
-        group: Option<&Group>,
+        group: Option<&MachineGroup>,
         overrides: &[NicOverride],
     ) -> Option<Self> {
         Self::of_template_given(inventory, template, group, overrides, &|_, pool| expected(inventory, pool))
@@ -78,14 +78,14 @@ impl GuestNetwork {
     pub fn of_template_by_range(
         inventory: &Inventory,
         template: &Template,
-        group: &Group,
+        group: &MachineGroup,
         overrides: &[NicOverride],
     ) -> Vec<Self> {
         // Only rendering tells which pools are used, and so how many ranges there are.
         let most_ranges = Cell::new(1);
         let of_range = |position: usize| {
             let allotment = |_, pool: &Key| {
-                let ranges = Allotment::of_each_range(inventory.pool(pool)?);
+                let ranges = PoolAllocation::of_each_range(inventory.pool(pool)?);
                 most_ranges.set(most_ranges.get().max(ranges.len()));
                 ranges.get(position).or(ranges.last()).cloned()
             };
@@ -97,9 +97,9 @@ impl GuestNetwork {
     fn of_template_given(
         inventory: &Inventory,
         template: &Template,
-        group: Option<&Group>,
+        group: Option<&MachineGroup>,
         overrides: &[NicOverride],
-        allotment: &dyn Fn(Option<usize>, &Key) -> Option<Allotment>,
+        allotment: &dyn Fn(Option<usize>, &Key) -> Option<PoolAllocation>,
     ) -> Option<Self> {
         let object = group.map_or(&template.object, |group| &group.object);
         let cluster_name = group.map_or(object.label(CLUSTER_LABEL), |group| group.cluster.as_deref());
@@ -108,7 +108,7 @@ impl GuestNetwork {
             Some(group) => system::of_group(inventory, group, cluster),
             None => system::of_cluster(inventory, cluster),
         };
-        let setting = Setting::of(inventory, object.namespace(), cluster_name);
+        let setting = ClusterContext::of(inventory, object.namespace(), cluster_name);
         let failure_domain = group.and_then(|group| group.failure_domain.as_deref());
         let rendering = Rendering {
             setting,
@@ -130,7 +130,7 @@ impl GuestNetwork {
         let object = &template.object;
         let system = system::of_cluster(inventory, inventory.cluster_of(object));
         let rendering = Rendering {
-            setting: Setting::of(inventory, object.namespace(), None),
+            setting: ClusterContext::of(inventory, object.namespace(), None),
             nics: &[],
             rules: None,
             has_unread_overrides: false,
@@ -143,8 +143,8 @@ impl GuestNetwork {
     }
 }
 
-fn expected(inventory: &Inventory, pool: &Key) -> Option<Allotment> {
-    Allotment::expected(inventory.pool(pool)?)
+fn expected(inventory: &Inventory, pool: &Key) -> Option<PoolAllocation> {
+    PoolAllocation::expected(inventory.pool(pool)?)
 }
 
 fn data_template<'a>(inventory: &'a Inventory, placement: &Placement) -> Option<&'a DataTemplate> {

@@ -7,17 +7,17 @@ use ipnet::IpNet;
 
 use super::changes::{is_same_link, short_network_name};
 use super::{GuestLink, GuestNetwork, LinkPart};
-use crate::inventory::{Fleet, Group, Inventory, MachineView};
+use crate::inventory::{Fleet, Inventory, MachineGroup, MachineView};
 use crate::net::Family;
 
 /// A link whose subnet or network changes, where no running machine shows that the two go together.
 pub struct Move<'a> {
     pub link: &'a GuestLink,
     pub subnets: Vec<IpNet>,
-    pub doubt: Doubt,
+    pub doubt: SubnetConcern,
 }
 
-pub enum Doubt {
+pub enum SubnetConcern {
     /// The Machines that run on the link's network have these subnets or addresses, and none is in the new
     /// subnet.
     Contradicted(BTreeSet<IpNet>),
@@ -40,7 +40,7 @@ pub fn moves<'a>(
         let is_on_other_network = old.is_some_and(|old| old.network != link.network);
         let is_unused = is_on_other_network && neighbours(fleet, link).next().is_none();
         if is_unused {
-            moves.push(Move { link, subnets: link.subnets().collect(), doubt: Doubt::UnusedNetwork });
+            moves.push(Move { link, subnets: link.subnets().collect(), doubt: SubnetConcern::UnusedNetwork });
             continue;
         }
         for family in Family::BOTH {
@@ -63,9 +63,9 @@ pub fn moves<'a>(
                 continue;
             }
             if !seen_here.is_empty() {
-                moves.push(Move { link, subnets, doubt: Doubt::Contradicted(seen_here) });
+                moves.push(Move { link, subnets, doubt: SubnetConcern::Contradicted(seen_here) });
             } else if !old_subnets.is_empty() && !is_on_other_network {
-                moves.push(Move { link, subnets, doubt: Doubt::LeavesSubnets(old_subnets) });
+                moves.push(Move { link, subnets, doubt: SubnetConcern::LeavesSubnets(old_subnets) });
             }
         }
     }
@@ -75,7 +75,7 @@ pub fn moves<'a>(
 /// The VIP that a control plane's machines announce on their own subnet, if their replacements are on another.
 pub fn abandoned_vip<'a>(
     inventory: &Inventory,
-    group: &Group,
+    group: &MachineGroup,
     earlier: impl Iterator<Item = &'a GuestNetwork> + Clone,
     after: &GuestNetwork,
 ) -> Option<IpAddr> {

@@ -1,6 +1,6 @@
 //! Tells whether a guest is configured by cloud-init, Ignition or Talos.
 
-use crate::inventory::{Cluster, Group, GuestSystem, Inventory, MachineView};
+use crate::inventory::{Cluster, GuestSystem, Inventory, MachineGroup, MachineView};
 use crate::object::Key;
 use crate::providers::{bootstrap, capi};
 
@@ -16,7 +16,11 @@ pub(super) fn of_machine(inventory: &Inventory, view: &MachineView) -> GuestSyst
     })
 }
 
-pub(super) fn of_group(inventory: &Inventory, group: &Group, cluster: Option<&Cluster>) -> GuestSystem {
+pub(super) fn of_group(
+    inventory: &Inventory,
+    group: &MachineGroup,
+    cluster: Option<&Cluster>,
+) -> GuestSystem {
     let Some(template) = &group.bootstrap else {
         return group.guest_system.unwrap_or_else(|| of_cluster(inventory, cluster));
     };

@@ -6,7 +6,7 @@ use crate::fixture::metal3::Rack;
 use crate::fixture::vsphere::{cluster, held, pool, workers};
 use crate::fixture::{inventory, object, with};
 use crate::inventory::{Fleet, GuestSystem};
-use crate::model::nic::{AddressSource, Intent};
+use crate::model::nic::{Intent, IpConfiguration};
 
 use ProblemKind::*;
 
@@ -170,7 +170,7 @@ fn a_loss_is_what_goes_without_being_asked_to() {
         "{{{ROUTED}, mtu: 9000, searchDomains: [example.com], routes: [{{to: 10.7.0.0/16, via: 10.1.0.2, metric: 5}}]}}"
     );
     let bare = format!("{{{ON_POOL}}}");
-    let unasked = || Intent::from(AddressSource::Present);
+    let unasked = || Intent::from(IpConfiguration::Present);
     assert_eq!(losses(&full, &full, unasked()), "");
     assert_eq!(
         losses(&full, &bare, unasked()),
@@ -191,7 +191,7 @@ fn a_loss_is_what_goes_without_being_asked_to() {
 
 #[test]
 fn dhcp_stands_in_for_name_servers_only_where_it_is_new() {
-    let unasked = || Intent::from(AddressSource::Present);
+    let unasked = || Intent::from(IpConfiguration::Present);
     assert_eq!(losses(&format!("{{{ROUTED}}}"), "{dhcp4: true}", unasked()), "");
     assert_eq!(losses(&format!("{{dhcp4: true, {DNS}}}"), "{dhcp4: true}", unasked()), "--dns 10.8.0.53");
     assert_eq!(

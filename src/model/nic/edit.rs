@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::settings::{self, PoolFacts, PoolReference};
-use super::{AddressSource, Hold, Intent, limits, slot_hold};
+use super::{Intent, IpConfiguration, WaitReason, limits, slot_wait_reason};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::{Assignment, Group, MachineView, Nic, Pool, Setting, Slot};
-use crate::model::templates::Site;
+use crate::inventory::{Assignment, ClusterContext, MachineGroup, MachineView, Nic, Pool, PoolSlot};
+use crate::model::templates::FailureDomainNics;
 use crate::model::{PoolState, Pools, grow_command};
 use crate::net::Family;
 use crate::object::Key;
@@ -26,7 +26,7 @@ pub struct NicEdit {
     /// What is known about each of the NIC's present pools.
     references: Vec<PoolReference>,
     /// The failure domains that the NIC is used in.
-    sites: Vec<Site>,
+    sites: Vec<FailureDomainNics>,
     infra_cluster: Option<Key>,
     /// Whether IPAddressClaims are named after the positions of the NIC's pools.
     has_numbered_claims: bool,
@@ -50,13 +50,13 @@ pub enum Addressing<'a> {
 impl NicEdit {
     pub fn of_machine(pools: &Pools, view: &MachineView, index: usize, intent: &Intent) -> Result<Self> {
         let before = view.nics.get(index).ok_or_else(|| refusal!("the Machine has no NIC {index}"))?;
-        let reference = |slot: &Slot| {
-            let hold = slot_hold(pools, view, slot);
+        let reference = |slot: &PoolSlot| {
+            let hold = slot_wait_reason(pools, view, slot);
             let facts = PoolFacts::of(pools.inventory, &slot.pool);
-            PoolReference { facts, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
+            PoolReference { facts, is_stuck: hold == Some(WaitReason::Stuck), is_answered: hold.is_none() }
         };
         let slots = pools.ledger.fleet.slots(view);
-        let site = Site {
+        let site = FailureDomainNics {
             failure_domain: view.failure_domain().map(str::to_owned),
             overrides: view.overrides.clone(),
         };
@@ -71,7 +71,7 @@ impl NicEdit {
     /// `before` is the NIC in the present machine template.
     pub fn of_template(
         pools: &Pools,
-        group: &Group,
+        group: &MachineGroup,
         template: &Key,
         index: usize,
         before: &Nic,
@@ -84,12 +84,18 @@ impl NicEdit {
         };
         Ok(Self {
             references: before.pools.iter().map(reference).collect(),
-            sites: Site::all(&pools.ledger.fleet, group),
+            sites: FailureDomainNics::all(&pools.ledger.fleet, group),
             ..Self::new(pools.inventory.setting_of(group), template, index, before, intent)?
         })
     }
 
-    fn new(setting: Setting, subject: &Key, index: usize, before: &Nic, intent: &Intent) -> Result<Self> {
+    fn new(
+        setting: ClusterContext,
+        subject: &Key,
+        index: usize,
+        before: &Nic,
+        intent: &Intent,
+    ) -> Result<Self> {
         let inventory = setting.inventory;
         limits::check_intent(inventory, subject, before, intent)?;
         let generated = before.pools.iter().take(before.fixed_pools());
@@ -118,15 +124,15 @@ impl NicEdit {
             (Addressing::Static { hosts, defaults }, _) => {
                 settings::statics(before, references, hosts, defaults)
             }
-            (Addressing::Pools(pools), AddressSource::Pools(..)) => {
+            (Addressing::Pools(pools), IpConfiguration::Pools(..)) => {
                 self.check_pools(pools)?;
                 named = pools;
                 settings::pools(&self.subject.kind, before, references, pools)
             }
-            (_, AddressSource::Dhcp(dhcp)) => settings::dhcp(before, references, *dhcp),
-            (_, AddressSource::NoIp) => settings::no_ip(before),
-            (_, AddressSource::Present) => before.clone(),
-            (_, AddressSource::Static(_)) => {
+            (_, IpConfiguration::Dhcp(dhcp)) => settings::dhcp(before, references, *dhcp),
+            (_, IpConfiguration::NoIp) => settings::no_ip(before),
+            (_, IpConfiguration::Present) => before.clone(),
+            (_, IpConfiguration::Static(_)) => {
                 return Err(unusable!(
                     "a template cannot have a static address, because all of its Machines would share it"
                 )
@@ -192,7 +198,7 @@ impl NicEdit {
         if *nic == self.before {
             return Ok(());
         }
-        let sets_source = intent.source != AddressSource::Present;
+        let sets_source = intent.source != IpConfiguration::Present;
         for site in &self.sites {
             let Some(overrides) = site.overrides.get(*index) else { continue };
             let effective = nic.clone().overridden(overrides);

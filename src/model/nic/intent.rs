@@ -13,9 +13,9 @@ use crate::object::Name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
-    pub source: AddressSource,
+    pub source: IpConfiguration,
     /// DHCP for the address family that the pools or static addresses do not cover.
-    pub dhcp_beside: Option<Dhcp>,
+    pub dhcp_for_other_family: Option<Dhcp>,
     pub gateways: Vec<IpAddr>,
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
@@ -28,7 +28,7 @@ pub struct Intent {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum AddressSource {
+pub enum IpConfiguration {
     /// Pools, and any specific addresses. Each address comes from the pool that contains it.
     Pools(Vec<Name>, Vec<AddressSpec>),
     Static(Vec<AddressSpec>),
@@ -62,35 +62,35 @@ impl Dhcp {
     }
 }
 
-impl From<AddressSource> for Intent {
-    fn from(source: AddressSource) -> Self {
+impl From<IpConfiguration> for Intent {
+    fn from(source: IpConfiguration) -> Self {
         Self { source, ..Self::default() }
     }
 }
 
 impl Intent {
     /// Combines pools or static addresses (`fixed`) with DHCP. With neither, the NIC gets no IP.
-    pub fn combined(fixed: Option<AddressSource>, dhcp: Option<Dhcp>) -> Self {
+    pub fn combined(fixed: Option<IpConfiguration>, dhcp: Option<Dhcp>) -> Self {
         match fixed {
-            Some(source) => Self { dhcp_beside: dhcp, ..source.into() },
-            None => dhcp.map_or(AddressSource::NoIp, AddressSource::Dhcp).into(),
+            Some(source) => Self { dhcp_for_other_family: dhcp, ..source.into() },
+            None => dhcp.map_or(IpConfiguration::NoIp, IpConfiguration::Dhcp).into(),
         }
     }
 
     pub fn addresses(&self) -> &[AddressSpec] {
         match &self.source {
-            AddressSource::Pools(_, addresses) | AddressSource::Static(addresses) => addresses,
+            IpConfiguration::Pools(_, addresses) | IpConfiguration::Static(addresses) => addresses,
             _ => &[],
         }
     }
 
     pub fn pools(&self) -> &[Name] {
-        if let AddressSource::Pools(pools, _) = &self.source { pools } else { &[] }
+        if let IpConfiguration::Pools(pools, _) = &self.source { pools } else { &[] }
     }
 
     /// The DHCP that is asked for, alone or beside a pool or address.
     pub fn dhcp(&self) -> Option<Dhcp> {
-        if let AddressSource::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_beside }
+        if let IpConfiguration::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_for_other_family }
     }
 
     /// Whether the user wants this NIC to have the default route. A route with a high metric is only a
@@ -108,9 +108,9 @@ impl Intent {
     /// Adds the flags that mean this intent.
     pub fn as_flags(&self, command: Command) -> Command {
         let command = match &self.source {
-            AddressSource::Pools(pools, _) => command.options("--pool", pools),
-            AddressSource::NoIp => command.flag("--no-ip"),
-            AddressSource::Static(_) | AddressSource::Present | AddressSource::Dhcp(_) => command,
+            IpConfiguration::Pools(pools, _) => command.options("--pool", pools),
+            IpConfiguration::NoIp => command.flag("--no-ip"),
+            IpConfiguration::Static(_) | IpConfiguration::Present | IpConfiguration::Dhcp(_) => command,
         };
         let command = match self.dhcp() {
             Some(Dhcp::V4) => command.flag("--dhcp"),

@@ -1,6 +1,6 @@
 //! Refuses settings that a Machine's infrastructure provider does not support.
 
-use super::{AddressSource, Intent};
+use super::{Intent, IpConfiguration};
 use crate::advice::{Command, Result, refusal};
 use crate::inventory::{Inventory, Nic, Pool};
 use crate::model::pool_argument;
@@ -8,7 +8,7 @@ use crate::object::{Key, Kind};
 use crate::providers;
 
 /// The flags that give an IP configuration to a NIC in this kind of template.
-pub fn source_flags(kind: &Kind) -> &'static str {
+pub fn ip_configuration_flags(kind: &Kind) -> &'static str {
     if providers::takes_only_pools(kind) { "--pool" } else { "--pool, --dhcp or --no-ip" }
 }
 
@@ -22,7 +22,7 @@ pub fn check_intent(inventory: &Inventory, subject: &Key, nic: &Nic, intent: &In
     let name = |pool: &Key| pool_argument(inventory, namespace, pool);
     let own = nic.pools.first().map_or("POOL".into(), name);
     let (unsupported, hint) = match &intent.source {
-        AddressSource::Static(specs) => {
+        IpConfiguration::Static(specs) => {
             let address = specs.first().map(|spec| spec.range().first());
             let pools =
                 nic.pools.iter().filter_map(|it| inventory.pool(it)).chain(inventory.pools_for(namespace));

@@ -11,6 +11,6 @@ mod wait_reason;
 
 pub use edit::{Addressing, NicEdit, check_has_address, unread_values};
 pub use gateway::GatewayChoice;
-pub use intent::{AddressSource, Dhcp, Intent, NicName, ambiguous};
+pub use intent::{Dhcp, Intent, IpConfiguration, NicName, ambiguous};
 pub use settings::{describe, no_ip};
-pub use wait_reason::{Hold, slot_hold};
+pub use wait_reason::{WaitReason, slot_wait_reason};

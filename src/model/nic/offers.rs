@@ -1,9 +1,9 @@
 //! Whether a change of a NIC can be printed as a fix. A fix must run without `--allow`, so this module makes
 //! the same checks on the result as the rules of `check`.
 
-use super::{AddressSource, Addressing, GatewayChoice, Intent, NicEdit};
+use super::{Addressing, GatewayChoice, Intent, IpConfiguration, NicEdit};
 use crate::inventory::{Fault, MachineView, Network, Nic, Pool};
-use crate::model::blind_spots::Wanted;
+use crate::model::blind_spots::AddressesToUse;
 use crate::model::guest::changes::Change;
 use crate::model::guest::{GuestNetwork, Problem, ProblemKind};
 use crate::model::{Pools, demand, routes};
@@ -12,7 +12,7 @@ use crate::providers;
 
 impl Pools<'_> {
     /// Whether the machine's provider could boot it with this pool on the NIC.
-    pub fn can_take(&self, view: &MachineView, index: usize, pool: &Pool) -> bool {
+    pub fn can_boot_with(&self, view: &MachineView, index: usize, pool: &Pool) -> bool {
         self.nics_with_pool(view, index, pool).is_some_and(|nics| !self.fails(view, &nics))
     }
 
@@ -22,11 +22,11 @@ impl Pools<'_> {
             && self.is_safe_for(view, pool)
             && !self.overlaps_another(pool)
             && routes::off_link_gateway(pool).is_none()
-            && self.room_for(view, index, pool) != Some(0)
+            && self.machines_that_fit(view, index, pool) != Some(0)
     }
 
     /// Whether the machine would have a working network with DHCP, or no IP, on the NIC.
-    pub fn suits_source(&self, view: &MachineView, index: usize, source: AddressSource) -> bool {
+    pub fn suits_ip_configuration(&self, view: &MachineView, index: usize, source: IpConfiguration) -> bool {
         self.nics_with(view, index, &source.into(), Addressing::Pools(&[]))
             .is_some_and(|nics| self.is_sound(view, &nics))
     }
@@ -35,7 +35,7 @@ impl Pools<'_> {
     /// them, and they are outside its cluster's pod and service CIDRs.
     pub fn is_safe_for(&self, view: &MachineView, pool: &Pool) -> bool {
         let addresses = &pool.reach();
-        let wanted = Wanted {
+        let wanted = AddressesToUse {
             addresses,
             network: Network::of_pool(pool),
             user: view.key(),
@@ -47,19 +47,24 @@ impl Pools<'_> {
 
     /// How many Machines like this one the pool can serve before a claim stays pending, or before too few
     /// addresses are left for a rolling update that is possible now. Absent if that is not known.
-    pub fn room_for(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<u128> {
+    pub fn machines_that_fit(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<u128> {
         let free = self.free_count(pool)?;
         let Some(demand) = self.demands().get(pool.key()) else { return Some(free) };
         // The demand already includes a NIC that refers to the pool.
         if view.nics.get(index).is_some_and(|nic| nic.pools.contains(pool.key())) {
             return Some(free);
         }
-        Some(demand.spare(free).saturating_sub(demand::kept_for_rollouts(demand, pool.key(), free, view)))
+        Some(demand.spare(free).saturating_sub(demand::addresses_needed_by_other_rollouts(
+            demand,
+            pool.key(),
+            free,
+            view,
+        )))
     }
 
     /// The NICs after `claim --pool`, which sets the address as a static one where it cannot use a reference.
     fn nics_with_pool(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<Vec<Nic>> {
-        let intent = AddressSource::Pools(vec![Name::bare(pool.object.name())], Vec::new()).into();
+        let intent = IpConfiguration::Pools(vec![Name::bare(pool.object.name())], Vec::new()).into();
         let gateways = GatewayChoice::new(&self.ledger.fleet, view, &view.nics, index, &intent);
         let is_static = (!view.names_claims() || gateways.withheld_from(pool).is_some())
             && !providers::takes_only_pools(&view.key().kind)
@@ -112,6 +117,6 @@ impl Pools<'_> {
         let change = Change { before, after, intents: &[] };
         !after.problems().iter().any(is_harmful)
             && change.taken_default_route().is_none()
-            && change.hidden_gateway().is_none()
+            && change.overridden_gateway().is_none()
     }
 }

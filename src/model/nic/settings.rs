@@ -65,7 +65,7 @@ pub fn no_ip(before: &Nic) -> Nic {
 }
 
 pub fn dhcp(before: &Nic, references: &[PoolReference], dhcp: Dhcp) -> Nic {
-    let mut nic = without_sources(before, references, |family| dhcp.covers(family));
+    let mut nic = without_ip_configuration(before, references, |family| dhcp.covers(family));
     nic.gateways.retain(|gateway| {
         !dhcp.covers(Family::of(gateway.address)) || before.dhcp(Family::of(gateway.address))
     });
@@ -75,7 +75,7 @@ pub fn dhcp(before: &Nic, references: &[PoolReference], dhcp: Dhcp) -> Nic {
 }
 
 pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet], defaults: &[Assignment]) -> Nic {
-    let mut nic = without_sources(before, references, |family| {
+    let mut nic = without_ip_configuration(before, references, |family| {
         hosts.iter().any(|host| Family::of(host.addr()) == family)
     });
     nic.addresses.extend(hosts);
@@ -109,8 +109,9 @@ fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
 /// Sets the NIC's pools. Each pool takes the position of the reference that it replaces, because claims are
 /// named after those positions.
 pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&Pool]) -> Nic {
-    let mut nic =
-        without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
+    let mut nic = without_ip_configuration(before, &[], |family| {
+        pools.iter().any(|pool| pool.family() == Some(family))
+    });
     let mut is_placed: Vec<_> =
         before.pools.iter().map(|old| pools.iter().any(|pool| pool.key() == old)).collect();
     is_placed.iter_mut().take(before.fixed_pools()).for_each(|it| *it = true);
@@ -138,11 +139,17 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
             None => nic.pools.push(pool.key().clone()),
         }
     }
-    providers::machines(kind).into_iter().for_each(|provider| provider.suit_pools(before, &mut nic, pools));
+    providers::machines(kind)
+        .into_iter()
+        .for_each(|provider| provider.adapt_nic_to_pools(before, &mut nic, pools));
     nic
 }
 
-fn without_sources(before: &Nic, references: &[PoolReference], covers: impl Fn(Family) -> bool) -> Nic {
+fn without_ip_configuration(
+    before: &Nic,
+    references: &[PoolReference],
+    covers: impl Fn(Family) -> bool,
+) -> Nic {
     let mut nic = Nic { no_ip: false, ..before.clone() };
     nic.dhcp4 &= !covers(Family::V4);
     nic.dhcp6 &= !covers(Family::V6);
@@ -170,8 +177,8 @@ fn set_gateway(nic: &mut Nic, address: IpAddr) {
 
 /// Adds the gateways, name servers and routes that were asked for, refusing any that could not work.
 pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &Intent) -> Result<()> {
-    nic.dhcp4 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V4));
-    nic.dhcp6 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V6));
+    nic.dhcp4 |= intent.dhcp_for_other_family.is_some_and(|dhcp| dhcp.covers(Family::V4));
+    nic.dhcp6 |= intent.dhcp_for_other_family.is_some_and(|dhcp| dhcp.covers(Family::V6));
     for (position, &gateway) in intent.gateways.iter().enumerate() {
         let family = Family::of(gateway);
         let mut earlier = intent.gateways.iter().take(position);
@@ -264,7 +271,8 @@ fn check_next_hop(nic: &Nic, pools: &[PoolFacts], route: &Route) -> Result<()> {
 pub fn check_families(nic: &Nic, pools: &[PoolFacts], intent: &Intent) -> Result<()> {
     let of_pools = pools.iter().filter_map(|pool| pool.family);
     let mut families = of_pools.chain(nic.addresses.iter().map(|host| Family::of(host.addr())));
-    let Some(family) = families.find(|it| intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(*it))) else {
+    let Some(family) = families.find(|it| intent.dhcp_for_other_family.is_some_and(|dhcp| dhcp.covers(*it)))
+    else {
         return Ok(());
     };
     Err(unusable!("--dhcp cannot be used with a pool or address of the same family ({family})")

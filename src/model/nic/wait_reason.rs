@@ -1,12 +1,12 @@
 //! Why a NIC keeps its Machine waiting for an IP address.
 
-use crate::inventory::{MachineView, Slot};
+use crate::inventory::{MachineView, PoolSlot};
 use crate::model::Pools;
 use crate::model::adoption::is_unadopted;
 
 /// The reasons are ordered with the most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hold {
+pub enum WaitReason {
     /// The NIC has no IP configuration.
     Unaddressed,
     /// The NIC's pool cannot allocate an address.
@@ -15,11 +15,15 @@ pub enum Hold {
     Waiting,
 }
 
-pub fn slot_hold(pools: &Pools, view: &MachineView, slot: &Slot) -> Option<Hold> {
+pub fn slot_wait_reason(pools: &Pools, view: &MachineView, slot: &PoolSlot) -> Option<WaitReason> {
     let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
     if claim.is_some_and(|claim| pools.ledger.fleet.answer_of(claim).is_some()) {
-        return claim.filter(|claim| is_unadopted(view, claim)).map(|_| Hold::Waiting);
+        return claim.filter(|claim| is_unadopted(view, claim)).map(|_| WaitReason::Waiting);
     }
     let is_stuck = pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
-    Some(if is_stuck || claim.is_none() && slot.claim.is_some() { Hold::Stuck } else { Hold::Waiting })
+    Some(if is_stuck || claim.is_none() && slot.claim.is_some() {
+        WaitReason::Stuck
+    } else {
+        WaitReason::Waiting
+    })
 }

@@ -8,7 +8,7 @@ use crate::inventory::{Assignment, CLUSTER_LABEL, Pool};
 use crate::model::ClaimRecords;
 use crate::object::Key;
 use crate::object::marks::{self, State};
-use crate::plan::{Ground, Release};
+use crate::plan::{DeletionReason, Release};
 
 impl<'a> Allocator<'a> {
     pub fn entry(&self, claim: &Key) -> Option<ClaimRecords<'a>> {
@@ -59,9 +59,10 @@ impl<'a> Allocator<'a> {
     }
 
     /// The deletion of a claim that `leaver` no longer needs, or `None` if there is no such claim.
-    pub fn give_up(&self, claim: &Key, leaver: &Key) -> Result<Option<Release>> {
+    pub fn plan_deletion(&self, claim: &Key, departing_user: &Key) -> Result<Option<Release>> {
         let Some(entry) = self.entry(claim) else { return Ok(None) };
-        let release = Release::proven(&self.checker, &entry, Ground::GivenUpBy(leaver));
+        let release =
+            Release::if_proven_unused(&self.checker, &entry, DeletionReason::GivenUpBy(departing_user));
         release.map(Some).map_err(|kept| refusal!("{} stays allocated, because {kept}", entry.label()))
     }
 }

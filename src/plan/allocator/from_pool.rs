@@ -21,7 +21,7 @@ impl<'a> Allocator<'a> {
     }
 
     /// Whether the plugin could choose an address from the pool if the pool's IPAddresses were readable.
-    pub fn is_blind_to(&self, pool: &Pool) -> bool {
+    pub fn cannot_read_addresses_of(&self, pool: &Pool) -> bool {
         pool.layout.is_some() && !self.can_choose_from(pool)
     }
 
@@ -36,7 +36,7 @@ impl<'a> Allocator<'a> {
     ) -> Result<Allocation> {
         let mut consumer = consumer.clone();
         consumer.own_claims.push(claim.name.clone());
-        self.check_serves(pool, &claim)?;
+        self.ensure_pool_can_allocate(pool, &claim)?;
         self.check_not_blocked(pool, &claim)?;
         let choice = self.choice(pool, &claim, address, &consumer)?;
         if let Some(address) = choice.address() {
@@ -47,7 +47,7 @@ impl<'a> Allocator<'a> {
 
     /// Plans to allocate an address that is already in use, which [`Self::allocate`] refuses. Machines also
     /// report a VIP, and a duplicate address should at least not get a third user.
-    pub fn allocate_held(
+    pub fn allocate_address_in_use(
         &mut self,
         pool: &'a Pool,
         claim: Key,
@@ -55,7 +55,7 @@ impl<'a> Allocator<'a> {
         consumer: &Consumer,
         purpose: Purpose,
     ) -> Result<Allocation> {
-        self.check_serves(pool, &claim)?;
+        self.ensure_pool_can_allocate(pool, &claim)?;
         if !self.can_choose_from(pool) {
             return Err(self.unreadable_records(pool));
         }
@@ -85,7 +85,8 @@ impl<'a> Allocator<'a> {
         });
         let stock = self.stock(pool, &consumer);
         let ipam = providers::ipam(&pool.key().kind);
-        let needs_twin = || ipam.is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind));
+        let needs_matching_address =
+            || ipam.is_some_and(|ipam| ipam.needs_matching_address(inventory, pool, &claim.kind));
         Allocation {
             own_claims: consumer.own_claims,
             pool: stock.pool.clone(),
@@ -94,10 +95,13 @@ impl<'a> Allocator<'a> {
             cluster: consumer.cluster,
             labels: filter.iter().map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_string())).collect(),
             annotations,
-            is_exposed: false,
+            has_waiting_consumer: false,
             is_relied_on,
             controller: Controller::of(inventory, pool, &claim.kind),
-            needs_twin: *stock.needs_twin.entry(claim.kind.clone()).or_insert_with(needs_twin),
+            needs_matching_address: *stock
+                .needs_matching_address
+                .entry(claim.kind.clone())
+                .or_insert_with(needs_matching_address),
             taken: stock.taken.clone(),
             claim,
         }
@@ -105,7 +109,7 @@ impl<'a> Allocator<'a> {
     }
 
     /// Refuses a pool that cannot allocate an address for a claim now.
-    pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
+    pub fn ensure_pool_can_allocate(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let inventory = self.inventory;
         let key = pool.key();
         if let Some(problem) = &pool.invalid {
@@ -141,7 +145,7 @@ impl<'a> Allocator<'a> {
         let needs_name = |rival: &&Pool| {
             self.ledger.has_allocated(rival, address) || !is_in_use && rival.can_allocate(address)
         };
-        match self.ledger.name_rivals(pool).into_iter().find(needs_name) {
+        match self.ledger.pools_sharing_name_prefix(pool).into_iter().find(needs_name) {
             Some(rival) => Err(name_clash(pool, rival)),
             None => Ok(()),
         }
@@ -261,7 +265,7 @@ impl<'a> Allocator<'a> {
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
             stock.unserved += 1;
             // Another pool's IPAddresses may be what fills this pool.
-            if let Some(rival) = self.ledger.name_rivals(pool).first() {
+            if let Some(rival) = self.ledger.pools_sharing_name_prefix(pool).first() {
                 return Err(name_clash(pool, rival));
             }
             return Err(self.exhausted(pool, "has no free addresses"));
@@ -305,17 +309,17 @@ impl<'a> Allocator<'a> {
         )
     }
 
-    /// The refusal for a range that has run out, which [`Self::check_supply`] repeats.
-    pub fn range_is_spent(&self, range: AddressRange) -> Failure {
-        self.spent_range.set(Some(range));
+    /// The refusal for a range that has run out, which [`Self::ensure_enough_free_addresses`] repeats.
+    pub fn range_exhausted(&self, range: AddressRange) -> Failure {
+        self.exhausted_range.set(Some(range));
         refusal!("the range {range} does not have enough free addresses; nothing was written")
             .hint("Give a larger range with --address.")
     }
 
     /// Refuses a batch that a pool or a range could serve only in part.
-    pub fn check_supply(&self) -> Result<()> {
-        if let Some(range) = self.spent_range.get() {
-            return Err(self.range_is_spent(range));
+    pub fn ensure_enough_free_addresses(&self) -> Result<()> {
+        if let Some(range) = self.exhausted_range.get() {
+            return Err(self.range_exhausted(range));
         }
         let short =
             self.stocks.values().filter(|stock| stock.unserved > 0 && stock.served + stock.unserved > 1);

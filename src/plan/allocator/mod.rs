@@ -36,17 +36,17 @@ pub struct Allocator<'a> {
     pub pools: Pools<'a>,
     pub checker: UseChecker<'a>,
     pub may_skip_controller: bool,
-    stocks: HashMap<&'a Key, Stock>,
+    stocks: HashMap<&'a Key, PoolSupply>,
     /// The addresses that the plan names anywhere. They are never chosen as the next free address.
     named: AddressSet,
     /// A range from `--address` that ran out of free addresses.
-    spent_range: Cell<Option<AddressRange>>,
+    exhausted_range: Cell<Option<AddressRange>>,
     given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
     /// The gateways that the plan sets.
     gateways: HashMap<(IpAddr, Network<'a>), Key>,
 }
 
-struct Stock {
+struct PoolSupply {
     pool: Rc<Pool>,
     taken: Rc<AddressSet>,
     free: AddressSet,
@@ -54,7 +54,7 @@ struct Stock {
     networks: BTreeSet<String>,
     served: u128,
     unserved: u128,
-    needs_twin: HashMap<Kind, bool>,
+    needs_matching_address: HashMap<Kind, bool>,
 }
 
 impl Consumer {
@@ -99,7 +99,7 @@ impl<'a> Allocator<'a> {
             named: AddressSet::default(),
             given: HashMap::new(),
             gateways: HashMap::new(),
-            spent_range: Cell::new(None),
+            exhausted_range: Cell::new(None),
         }
     }
 
@@ -109,16 +109,16 @@ impl<'a> Allocator<'a> {
         self.stocks.values_mut().for_each(|stock| stock.free.remove(address));
     }
 
-    fn stock(&mut self, pool: &'a Pool, consumer: &Consumer) -> &mut Stock {
+    fn stock(&mut self, pool: &'a Pool, consumer: &Consumer) -> &mut PoolSupply {
         let declared = self.cluster(consumer).and_then(|cluster| cluster.object.annotation(marks::NETWORK));
-        let stock = self.stocks.entry(pool.key()).or_insert_with(|| Stock {
+        let stock = self.stocks.entry(pool.key()).or_insert_with(|| PoolSupply {
             pool: Rc::new(pool.clone()),
-            taken: Rc::new(self.ledger.held_otherwise(pool)),
+            taken: Rc::new(self.ledger.used_without_ip_address(pool)),
             free: self.ledger.free(pool).without(&self.named),
             networks: BTreeSet::new(),
             served: 0,
             unserved: 0,
-            needs_twin: HashMap::new(),
+            needs_matching_address: HashMap::new(),
         });
         // The address will be used on the consumer's network, whatever the pool declares.
         if let Some(name) = declared.filter(|name| stock.networks.insert((*name).to_owned())) {
@@ -192,7 +192,7 @@ impl<'a> Allocator<'a> {
                 && self.inventory.endpoint_address(cluster) != Some(address)
         };
         let may_be_copy = holding.role == Some(ExternalRole::InUrl);
-        holding.source.is_outside()
+        holding.source.is_outside_clusters()
             && holding.source != Source::Bmc
             && consumer.key.kind == capi::CLUSTER
             && (may_be_copy || !self.cluster(consumer).is_some_and(is_announced))
@@ -250,10 +250,10 @@ impl<'a> Allocator<'a> {
         });
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
-        let is_exposed = own.is_empty() && !matches!(network, Network::Cloud(_));
+        let is_unprotected = own.is_empty() && !matches!(network, Network::Cloud(_));
         let is_open = |pool: &Pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network);
         let abroad = self.ledger.pools_abroad().find(|(_, pool)| is_open(pool));
-        if is_exposed && let Some((peer, pool)) = abroad {
+        if is_unprotected && let Some((peer, pool)) = abroad {
             return Err(refusal!(
                 "{address} is in {} of another management cluster (context {}), which could assign the \
                  address to something else",
@@ -263,7 +263,7 @@ impl<'a> Allocator<'a> {
             .hint("Choose an address outside that pool."));
         }
         let pool = match foreign.first() {
-            Some(pool) if is_exposed => pool.key(),
+            Some(pool) if is_unprotected => pool.key(),
             _ => return Ok(own),
         };
         let namespace = &consumer.key.namespace;

@@ -51,8 +51,8 @@ impl<'a> Allocator<'a> {
             .hints(bare_metal::restore_hints(self.inventory, view, pool.key()))
     }
 
-    pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<bare_metal::Loss<'a>> {
-        bare_metal::loss(self.fleet, view, view.server.as_ref()?.draw_on(pool.key())?)
+    pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<bare_metal::LostAddress<'a>> {
+        bare_metal::loss(self.fleet, view, view.server.as_ref()?.use_of_pool(pool.key())?)
     }
 
     fn unknown_use(&self, view: &MachineView<'a>, pool: &Pool) -> String {

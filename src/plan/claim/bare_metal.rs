@@ -3,11 +3,11 @@
 
 use std::net::IpAddr;
 
-use super::work::Work;
+use super::work::MachinePlanner;
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::{MachineView, Server, ServerDraw};
-use crate::model::bare_metal::{self, Loss, ServerHold};
-use crate::model::nic::{AddressSource, Intent, NicName};
+use crate::inventory::{BareMetalPoolUse, MachineView, Server};
+use crate::model::bare_metal::{self, BareMetalBlocker, LostAddress};
+use crate::model::nic::{Intent, IpConfiguration, NicName};
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, marks};
 use crate::plan::fulfil;
@@ -20,7 +20,7 @@ pub(super) fn draws(
 ) -> Result<Vec<(Name, Vec<IpAddr>)>> {
     let is_single = |spec: &AddressSpec| !matches!(spec, AddressSpec::Range(..));
     match &intent.source {
-        AddressSource::Pools(pools, specs)
+        IpConfiguration::Pools(pools, specs)
             if *intent == intent.source.clone().into() && specs.iter().all(is_single) =>
         {
             let addresses = Vec::from_iter(specs.iter().map(|spec| spec.range().first()));
@@ -39,7 +39,7 @@ pub(super) fn draws(
 fn unchangeable(view: &MachineView, failure: Failure, nic: Option<&NicName>, pool: &str) -> Failure {
     let links = Vec::from_iter(view.server.iter().flat_map(|it| &it.draws).filter_map(|draw| draw.link));
     let link = nic.map(NicName::to_string).or(if let [link] = links[..] { Some(link.into()) } else { None });
-    let failure = failure.hint(bare_metal::repoint_hint(view, link.as_deref(), pool));
+    let failure = failure.hint(bare_metal::change_pool_hint(view, link.as_deref(), pool));
     let Some(host) = view.host_name() else { return failure };
     let pin = Command::new("claim").target(format!("host/{host}")).namespace(&view.key().namespace);
     failure.suggest(
@@ -48,8 +48,8 @@ fn unchangeable(view: &MachineView, failure: Failure, nic: Option<&NicName>, poo
     )
 }
 
-pub(super) fn answer_claims<'a>(
-    work: &mut Work<'_, 'a>,
+pub(super) fn allocate_for_pending_claims<'a>(
+    work: &mut MachinePlanner<'_, 'a>,
     server: &'a Server<'a>,
     named: &[(Name, Vec<IpAddr>)],
 ) -> Result<()> {
@@ -76,30 +76,31 @@ pub(super) fn answer_claims<'a>(
             Some(inside.or(fallback).copied())
         }
     };
-    let holds = bare_metal::holds(inventory, view);
-    let needs_restoring = |draw: &&ServerDraw| {
+    let blockers = bare_metal::blockers(inventory, view);
+    let needs_restoring = |draw: &&BareMetalPoolUse| {
         let was_restored = match inventory.claims.get(&draw.claim) {
             Some(claim) => marks::is_ours(&claim.object),
             None => fleet.claim_or_record(&draw.claim).is_some_and(marks::is_ours),
         };
         match bare_metal::loss(fleet, view, draw) {
-            Some(Loss::Claim | Loss::Replaced(_)) => true,
-            Some(Loss::Address(claim)) => was_restored || claim.object.is_deleting(),
+            Some(LostAddress::Claim | LostAddress::Replaced(_)) => true,
+            Some(LostAddress::Address(claim)) => was_restored || claim.object.is_deleting(),
             None => was_restored,
         }
     };
     let restored = Vec::from_iter(server.draws.iter().filter(needs_restoring));
     let mut jobs = Vec::new();
     for claim in claims.iter().filter(|claim| restored.iter().all(|draw| draw.pool != claim.pool)) {
-        let is_stale =
-            holds.iter().any(|it| matches!(it, ServerHold::StaleClaim(old, _) if std::ptr::eq(*old, *claim)));
+        let is_stale = blockers
+            .iter()
+            .any(|it| matches!(it, BareMetalBlocker::StaleClaim(old, _) if std::ptr::eq(*old, *claim)));
         let is_due = fleet.answer_of(claim).is_none() || !named.is_empty();
         if !is_due || is_stale || marks::is_ours(&claim.object) {
             continue;
         }
         let Some(address) = wish(&claim.pool) else { continue };
         jobs.push(fulfil::job(work.allocator, claim, address)?);
-        work.kept.insert(fulfil::holder_of(&claim.object.key));
+        work.kept.insert(fulfil::temporary_claim_of(&claim.object.key));
     }
     for draw in restored {
         if let Some(address) = wish(&draw.pool) {
@@ -115,7 +116,7 @@ pub(super) fn answer_claims<'a>(
     }
     if work.last.is_empty()
         && named.is_empty()
-        && let Some(hold) = holds.first()
+        && let Some(hold) = blockers.first()
     {
         let status = Command::new("status").namespace(&view.key().namespace);
         return Err(refusal!("allocating an address would not let the Machine boot: {hold}")

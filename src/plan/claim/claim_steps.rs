@@ -2,18 +2,18 @@
 
 use std::net::IpAddr;
 
-use super::work::Work;
+use super::work::MachinePlanner;
 use super::{leftovers, own_claims};
 use crate::advice::{Result, refusal};
 use crate::inventory::Pool;
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::plan::Step;
-use crate::plan::fulfil::{self, Earlier};
+use crate::plan::fulfil::{self, ExistingClaim};
 use crate::providers::claims;
 
 /// The step that deletes a NIC's claim, so that a new claim can have its name.
-pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
+pub(super) fn delete_old_claim(work: &MachinePlanner, claim: &Key) -> Result<Option<Step>> {
     leftovers::release(work, claim, true).map_err(|kept| {
         kept.about("cannot replace the NIC's IPAddressClaim")
             .hint("Use a static --address or --dhcp instead. Neither needs to replace the claim.")
@@ -22,13 +22,13 @@ pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
 
 /// Allocates an address under the claim's name, before the NIC refers to the claim.
 pub(super) fn record<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    if address.is_none() && work.allocator.is_blind_to(pool) {
+    if address.is_none() && work.allocator.cannot_read_addresses_of(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
     if let Some(note) = work.allocator.overridden_request(claim, pool, address) {
@@ -49,40 +49,40 @@ pub(super) fn record<'a>(
 }
 
 /// Allocates an address, after the patch, for a claim that the infrastructure provider is waiting for.
-pub(super) fn answer_exposed<'a>(
-    work: &mut Work<'_, 'a>,
+pub(super) fn allocate_for_pending_claim<'a>(
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let step = answering(work, nic, pool, claim, address, Earlier::Kept)?;
+    let step = step_for_pending_claim(work, nic, pool, claim, address, ExistingClaim::Kept)?;
     work.last.extend(step);
     Ok(())
 }
 
 /// The step that gives the claim its address, unless the choice is left to the IPAM controller.
-pub(super) fn answering<'a>(
-    work: &mut Work<'_, 'a>,
+pub(super) fn step_for_pending_claim<'a>(
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
-    earlier: Earlier,
+    earlier: ExistingClaim,
 ) -> Result<Option<Step>> {
-    if address.is_none() && work.allocator.is_blind_to(pool) {
+    if address.is_none() && work.allocator.cannot_read_addresses_of(pool) {
         return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = own_claims::consumer(work, nic);
     let answer = fulfil::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
 
-    if answer.reuses_holder {
-        work.kept.insert(fulfil::holder_of(claim));
+    if answer.reuses_temporary_claim {
+        work.kept.insert(fulfil::temporary_claim_of(claim));
     }
     if let Step::Allocate(allocations) = &answer.step {
         allocations.iter().for_each(|it| fulfil::note_old_controller(&mut work.job, it.controller.clone()));
     }
-    work.allocations.extend(answer.holder);
+    work.allocations.extend(answer.temporary_claim);
     work.job.notes.extend(answer.notes);
     Ok(Some(answer.step))
 }
@@ -90,7 +90,7 @@ pub(super) fn answering<'a>(
 /// Lets the IPAM controller choose the address, where the plugin cannot allocate one before the NIC refers to
 /// the pool.
 pub(super) fn leave_to_controller(
-    work: &mut Work,
+    work: &mut MachinePlanner,
     pool: &Pool,
     claim: &Key,
     address: Option<IpAddr>,
@@ -103,7 +103,7 @@ pub(super) fn leave_to_controller(
         )
         .hint("Omit --address, or run the command against the cluster without -f."));
     }
-    work.allocator.check_serves(pool, &claim.sibling(claims::CLAIM, ""))?;
+    work.allocator.ensure_pool_can_allocate(pool, &claim.sibling(claims::CLAIM, ""))?;
     if work.allocator.pools.state(pool.key(), None).is_stuck() {
         return Err(refusal!("{} has no free addresses", pool.key())
             .hint("Choose another pool, or add addresses to this pool with `grow-pool`."));

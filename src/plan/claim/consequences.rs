@@ -1,11 +1,11 @@
 //! The effects of changing a Machine, for the preview and for `--wait`.
 
 use super::select;
-use super::work::Work;
+use super::work::MachinePlanner;
 use crate::advice::{Hint, words};
-use crate::inventory::{self, Group, Inventory, MachineView, Nic, Template};
-use crate::model::nic::limits::source_flags;
-use crate::model::nic::{Hold, unread_values};
+use crate::inventory::{self, Inventory, MachineGroup, MachineView, Nic, Template};
+use crate::model::nic::limits::ip_configuration_flags;
+use crate::model::nic::{WaitReason, unread_values};
 use crate::model::{health, templates};
 use crate::object::Key;
 use crate::plan::Impact;
@@ -15,12 +15,13 @@ use crate::providers::capi;
 /// A MachineHealthCheck is mentioned once it is this close to replacing the Machine.
 const SOON_SECONDS: i64 = 600;
 
-pub(super) fn add(work: &mut Work, nics: &[Nic]) {
+pub(super) fn add(work: &mut MachinePlanner, nics: &[Nic]) {
     let view = work.view;
     let inventory = work.fleet.inventory;
     let holds = select::holds(work.allocator, view);
     let is_held = |(index, nic): &(usize, &Nic)| {
-        nic.is_unaddressed() || view.nics.get(*index) == Some(*nic) && holds.contains(&(*index, Hold::Stuck))
+        nic.is_unaddressed()
+            || view.nics.get(*index) == Some(*nic) && holds.contains(&(*index, WaitReason::Stuck))
     };
     let still_held = Vec::from_iter(nics.iter().enumerate().filter(is_held).map(|(index, _)| index));
     let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
@@ -76,7 +77,7 @@ fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<Str
 }
 
 /// The MachineDeployment or control plane that would replace the Machine.
-pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a Group> {
+pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a MachineGroup> {
     inventory
         .groups
         .in_namespace(&view.key().namespace)
@@ -84,7 +85,7 @@ pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a 
 }
 
 /// The template of the Machine's replacement, and the template's NICs that would wait for an IP address.
-pub fn held_in_template<'a>(
+pub fn waiting_nics_of_template<'a>(
     inventory: &'a Inventory,
     view: &MachineView,
 ) -> Option<(&'a Template, Vec<usize>)> {
@@ -99,7 +100,7 @@ pub fn held_in_template<'a>(
 }
 
 fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint> {
-    let (template, held) = held_in_template(inventory, view)?;
+    let (template, held) = waiting_nics_of_template(inventory, view)?;
     let index = held.first()?;
     let group = group_of(inventory, view);
     let source = match view.cluster.and_then(|it| it.class.as_ref()) {
@@ -123,7 +124,7 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
     };
     let advice = format!(
         "{warning} To fix the template, add {} to this command and run it",
-        source_flags(&template.object.key.kind)
+        ip_configuration_flags(&template.object.key.kind)
     );
     Some(Hint::run(advice, cure.option("--nic", index)))
 }

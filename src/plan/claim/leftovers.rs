@@ -3,23 +3,23 @@
 use super::own_claims::{addresses, is_published, is_used, own};
 use super::request::MachineRequest;
 use super::select;
-use super::work::Work;
+use super::work::MachinePlanner;
 use crate::advice::Result;
 use crate::inventory::{Fleet, MachineView, Nic};
-use crate::model::{claim_command, is_stranded};
+use crate::model::{claim_command, is_for_removed_pool_reference};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::plan::{Allocator, Release, Step};
 use crate::providers;
 
 fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
-    providers::habits(&view.key().kind)?.claim_finalizer
+    providers::behaviour(&view.key().kind)?.claim_finalizer
 }
 
 /// The step that deletes a claim. It also removes the infrastructure provider's finalizer, because the
 /// provider may adopt the claim at any moment, and never cleans up a claim that no NIC refers to.
-pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
-    let Some(mut release) = work.allocator.give_up(claim, work.view.key())? else { return Ok(None) };
+pub(super) fn release(work: &MachinePlanner, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
+    let Some(mut release) = work.allocator.plan_deletion(claim, work.view.key())? else { return Ok(None) };
     let finalizer = claim_finalizer(work.view).map(str::to_owned);
     release.stale_finalizers.retain(|other| Some(other) != finalizer.as_ref());
     release.stale_finalizers.extend(finalizer);
@@ -29,13 +29,14 @@ pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Opt
 /// Whether the claim is left from an earlier change, whichever NIC that was for.
 fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bool {
     let finalizer = claim_finalizer(view);
-    let is_stranded = fleet.inventory.claims.get(key).is_some_and(|claim| {
+    let is_for_removed_pool_reference = fleet.inventory.claims.get(key).is_some_and(|claim| {
         // A claim that is being deleted needs no help unless the provider's finalizer blocks the deletion.
-        let is_leaving = claim.object.is_deleting()
+        let is_being_garbage_collected = claim.object.is_deleting()
             && !finalizer.is_some_and(|finalizer| claim.object.has_finalizer(finalizer));
-        is_stranded(view, nics, claim) && !is_leaving
+        is_for_removed_pool_reference(view, nics, claim) && !is_being_garbage_collected
     });
-    is_stranded || fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover)
+    is_for_removed_pool_reference
+        || fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover)
 }
 
 pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
@@ -45,7 +46,7 @@ pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
 
 /// Frees the addresses that the Machine will not need once it has `nics`. An address that was never published
 /// is freed at once, and any other after the VM has stopped referring to it.
-pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: &[Nic]) {
+pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineRequest, nics: &[Nic]) {
     let view = work.view;
     let fleet = work.fleet;
     let replaced: Vec<_> =

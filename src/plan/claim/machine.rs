@@ -5,12 +5,14 @@ use std::net::IpAddr;
 
 use super::request::MachineRequest;
 use super::slot::plan_slot;
-use super::work::{NicBuilder, Work, blank_job, check_changeable};
+use super::work::{MachinePlanner, NicBuilder, blank_job, check_changeable};
 use super::{bare_metal, leftovers, order, own_claims, pooled, select, statics};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{MachineView, Nic};
 use crate::model::lookup;
-use crate::model::nic::{AddressSource, Addressing, Hold, Intent, NicEdit, check_has_address, slot_hold};
+use crate::model::nic::{
+    Addressing, Intent, IpConfiguration, NicEdit, WaitReason, check_has_address, slot_wait_reason,
+};
 use crate::net::is_local_only;
 use crate::plan::{Allocator, Job, expected_assignments, fulfil};
 
@@ -19,7 +21,7 @@ pub(super) fn job<'a>(
     view: &'a MachineView<'a>,
     wanted: &MachineRequest,
 ) -> Result<Job> {
-    let mut work = Work {
+    let mut work = MachinePlanner {
         fleet: allocator.fleet,
         allocator,
         view,
@@ -41,16 +43,16 @@ pub(super) fn job<'a>(
     }
     let (outcomes, nics) = planned?;
     if let Some(server) = &view.server {
-        bare_metal::answer_claims(&mut work, server, &wanted.draws)?;
+        bare_metal::allocate_for_pending_claims(&mut work, server, &wanted.draws)?;
     } else if !wanted.answers.is_empty() {
-        answer_claims(&mut work, &wanted.answers)?;
+        allocate_for_pending_claims(&mut work, &wanted.answers)?;
     }
     leftovers::release_leftovers(&mut work, wanted, &nics);
     order::finish(work, wanted, outcomes, &nics)
 }
 
 /// Returns a builder for each changed NIC, and all NICs as they are expected to be after the job.
-fn plan_changes(work: &mut Work, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
+fn plan_changes(work: &mut MachinePlanner, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
     let view = work.view;
     let mut outcomes = Vec::new();
     for (index, before) in view.nics.iter().enumerate() {
@@ -71,15 +73,15 @@ fn plan_changes(work: &mut Work, wanted: &MachineRequest) -> Result<(Vec<NicBuil
     Ok((outcomes, work.nics.clone()))
 }
 
-fn plan_nic(work: &mut Work, index: usize, intent: &Intent) -> Result<NicBuilder> {
+fn plan_nic(work: &mut MachinePlanner, index: usize, intent: &Intent) -> Result<NicBuilder> {
     let edit = NicEdit::of_machine(&work.allocator.pools, work.view, index, intent)?;
     let nic = match &intent.source {
-        AddressSource::Static(specs) => statics::named(work, index, &edit, specs, intent)?,
-        AddressSource::Pools(names, specs) => {
+        IpConfiguration::Static(specs) => statics::named(work, index, &edit, specs, intent)?,
+        IpConfiguration::Pools(names, specs) => {
             let pools = lookup::pools(work.fleet.inventory, &work.view.key().namespace, names)?;
             edit.check_pools(&pools)?;
             let draws = pooled::draws(work, index, &pools, specs)?;
-            if statics::suits(work, index, edit.before(), &draws, intent) {
+            if statics::must_be_static(work, index, edit.before(), &draws, intent) {
                 return statics::from_pools(work, index, edit, &draws, intent);
             }
             let nic = edit.build(Addressing::Pools(&pools))?;
@@ -92,7 +94,7 @@ fn plan_nic(work: &mut Work, index: usize, intent: &Intent) -> Result<NicBuilder
 }
 
 /// Allocates IPAddresses for the pending claims of these NICs, for `claim MACHINE` without IP configuration.
-fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
+fn allocate_for_pending_claims(work: &mut MachinePlanner, nics: &[usize]) -> Result<()> {
     let view = work.view;
     let fleet = work.fleet;
     let holds = select::holds(work.allocator, view);
@@ -105,19 +107,20 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     let mut pools = Vec::new();
     let has_claims = view.names_claims() && !holds.is_empty();
     for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
-        if slot_hold(&work.allocator.pools, view, slot).is_some() {
+        if slot_wait_reason(&work.allocator.pools, view, slot).is_some() {
             let pool = fulfil::pool_of(work.allocator, &slot.pool, Some(view))?;
             if work.is_from_file() && fleet.inventory.coverage.is_live {
                 return Err(fulfil::not_from_files());
             }
-            if work.allocator.is_blind_to(pool) {
+            if work.allocator.cannot_read_addresses_of(pool) {
                 return Err(work.allocator.unreadable_records(pool));
             }
             plan_slot(work, slot.nic, slot.index, pool, None)?;
             pools.push(pool.object.name());
         }
     }
-    let unaddressed = holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));
+    let unaddressed =
+        holds.iter().find(|(index, hold)| *hold == WaitReason::Unaddressed && nics.contains(index));
     if !pools.is_empty() {
         work.job.summary = format!("allocate an IPAddress from pool {}", pools.join(", "));
     } else if let Some((index, _)) = unaddressed

@@ -4,7 +4,7 @@
 //!
 //! 1. `request`: what the user asks for.
 //! 2. `select`: which NICs are waiting for an IP address.
-//! 3. `work`: the state of one Machine's job. All methods of `Work` are defined there.
+//! 3. `work`: the state of one Machine's job. All methods of `MachinePlanner` are defined there.
 //! 4. `own_claims`: the claims that the plugin has created for a NIC.
 //! 5. `leftovers`: deleting claims that the Machine no longer needs.
 //! 6. `range`: choosing an address from a range.
@@ -42,13 +42,13 @@ use self::work::blank_job;
 use super::{Allocator, Job, fulfil};
 use crate::advice::{Result, refusal};
 use crate::inventory::MachineView;
-pub use crate::model::nic::{AddressSource, Dhcp, Hold, Intent, NicName};
+pub use crate::model::nic::{Dhcp, Intent, IpConfiguration, NicName, WaitReason};
 use crate::net::AddressSpec;
 
-pub use consequences::{group_of, held_in_template};
+pub use consequences::{group_of, waiting_nics_of_template};
 pub use leftovers::has_leftovers;
 pub use request::{ClaimRequest, ClaimTarget};
-pub use select::{has_source, holds};
+pub use select::{has_ip_configuration, holds};
 
 /// Plans one job for each Machine or claim. A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
@@ -85,7 +85,7 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
             }));
         }
     }
-    allocator.check_supply()?;
+    allocator.ensure_enough_free_addresses()?;
 
     Ok(jobs)
 }
@@ -158,8 +158,8 @@ fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
         return None;
     }
     match (&mut earlier.source, &later.source) {
-        (AddressSource::Static(addresses), AddressSource::Static(more)) => addresses.extend(more),
-        (AddressSource::Pools(pools, addresses), AddressSource::Pools(more_pools, more))
+        (IpConfiguration::Static(addresses), IpConfiguration::Static(more)) => addresses.extend(more),
+        (IpConfiguration::Pools(pools, addresses), IpConfiguration::Pools(more_pools, more))
             if pools != more_pools =>
         {
             pools.extend_from_slice(more_pools);
@@ -167,7 +167,7 @@ fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
         }
         _ => return None,
     }
-    earlier.dhcp_beside = earlier.dhcp_beside.or(later.dhcp_beside);
+    earlier.dhcp_for_other_family = earlier.dhcp_for_other_family.or(later.dhcp_for_other_family);
     earlier.gateways.extend(&later.gateways);
     let new_servers: Vec<_> =
         later.nameservers.iter().filter(|server| !earlier.nameservers.contains(server)).collect();

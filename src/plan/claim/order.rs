@@ -5,17 +5,17 @@ use serde_json::Value;
 
 use super::consequences;
 use super::request::MachineRequest;
-use super::work::{NicBuilder, Work, check_changeable};
+use super::work::{MachinePlanner, NicBuilder, check_changeable};
 use crate::advice::{Result, words};
 use crate::inventory::Nic;
 use crate::model::guest::changes::LinkIntent;
-use crate::model::nic::{self, AddressSource, Intent, NicName};
+use crate::model::nic::{self, Intent, IpConfiguration, NicName};
 use crate::object::{Edit, Key};
 use crate::plan::{Assignments, Job, Step, expected_assignments, fulfil};
 use crate::providers::{self, NicChange};
 
 pub(super) fn finish(
-    mut work: Work,
+    mut work: MachinePlanner,
     wanted: &MachineRequest,
     outcomes: Vec<NicBuilder>,
     nics: &[Nic],
@@ -39,7 +39,7 @@ pub(super) fn finish(
         let emptying: Vec<_> =
             changes.iter().filter(|change| change.before != change.after).cloned().collect();
         let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
-        let boot_fields = providers::habits(&view.key().kind).into_iter().flat_map(|it| it.boot_fields);
+        let boot_fields = providers::behaviour(&view.key().kind).into_iter().flat_map(|it| it.boot_fields);
         let emptying = boot_fields.fold(emptying, |edit, field| edit.relying_on(field));
         let guard = work.require_unbooted("its NICs were not changed");
         if let Some(step) = Step::edit(emptying.clone()) {
@@ -63,7 +63,7 @@ pub(super) fn finish(
             patch.push(Step::with_assignments(publish));
         }
         let describe = |(index, intent): (&usize, &Intent)| match (&intent.source, nics.get(*index)) {
-            (AddressSource::Pools(pools, _), _) => {
+            (IpConfiguration::Pools(pools, _), _) => {
                 format!(
                     "NIC {index} gets its address from pool {}",
                     words::join(pools.iter().map(|pool| &pool.name), " and ")

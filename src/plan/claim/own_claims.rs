@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
-use super::work::Work;
+use super::work::MachinePlanner;
 use crate::inventory::{Fleet, MachineView, Nic};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::Consumer;
 
 /// The NIC as the consumer of an address.
-pub(super) fn consumer(work: &Work, nic: usize) -> Consumer {
+pub(super) fn consumer(work: &MachinePlanner, nic: usize) -> Consumer {
     let live = work.fleet.inventory.live_object(work.view.key());
     Consumer {
         nic: Some(nic),
@@ -19,7 +19,10 @@ pub(super) fn consumer(work: &Work, nic: usize) -> Consumer {
 }
 
 /// The claims that the plugin has created for a NIC, each with its purpose.
-pub(super) fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
+pub(super) fn own<'a>(
+    work: &MachinePlanner<'_, 'a>,
+    nic: usize,
+) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
     let fleet = work.fleet;
     fleet.claims_of(work.view).iter().filter_map(move |key| {
         let marked =
@@ -28,12 +31,15 @@ pub(super) fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (
     })
 }
 
-pub(super) fn static_holders<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = &'a Key> + use<'a> {
+pub(super) fn static_address_claims<'a>(
+    work: &MachinePlanner<'_, 'a>,
+    nic: usize,
+) -> impl Iterator<Item = &'a Key> + use<'a> {
     own(work, nic).filter(|(_, purpose)| *purpose == Purpose::Static).map(|(key, _)| key)
 }
 
 /// The names of the NIC's own claims that nothing refers to. A change reuses or deletes them.
-fn unpublished(work: &Work, nic: usize) -> Vec<String> {
+fn unpublished(work: &MachinePlanner, nic: usize) -> Vec<String> {
     own(work, nic).filter(|(key, _)| !is_published(work, key)).map(|(key, _)| key.name.clone()).collect()
 }
 
@@ -42,7 +48,7 @@ pub(super) fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
 }
 
 /// Whether the Machine or its VM refers to the claim, or has the claim's address.
-pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
+pub(super) fn is_published(work: &MachinePlanner, claim: &Key) -> bool {
     let view = work.view;
     let fleet = work.fleet;
     let live = fleet.inventory.infra_machines.get_live(view.key()).map(|infra| &infra.nics);

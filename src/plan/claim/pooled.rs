@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::work::Work;
+use super::work::MachinePlanner;
 use super::{leftovers, range, slot};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
@@ -15,7 +15,7 @@ pub(super) type PoolAddress<'a> = (&'a Pool, Option<IpAddr>);
 
 /// Pairs each named address with its pool.
 pub(super) fn draws<'a>(
-    work: &Work<'_, 'a>,
+    work: &MachinePlanner<'_, 'a>,
     nic: usize,
     pools: &[&'a Pool],
     specs: &[AddressSpec],
@@ -29,7 +29,7 @@ pub(super) fn draws<'a>(
             return Err(unusable!("there are more --address values than --pool values")
                 .hint("Give at most one --address for each --pool."));
         };
-        let chosen = range::deal(work, nic, *spec, Some(pool), &[])?;
+        let chosen = range::choose_from_range(work, nic, *spec, Some(pool), &[])?;
         let prefix = pool.assignment(chosen).map(|it| it.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
             return Err(refusal!(
@@ -44,7 +44,7 @@ pub(super) fn draws<'a>(
 }
 
 pub(super) fn plan<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     after: &Nic,
     draws: &[PoolAddress<'a>],
@@ -59,7 +59,7 @@ pub(super) fn plan<'a>(
 
 /// Whether an IPAddress from an earlier run has the name of the NIC's claim, and must stay because something
 /// else uses the address.
-pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
+pub(super) fn is_blocked(work: &MachinePlanner, nic: usize, before: &Nic) -> bool {
     if !before.pools.is_empty() {
         return false;
     }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::own_claims;
-use super::work::Work;
+use super::work::MachinePlanner;
 use crate::advice::Result;
 use crate::inventory::Pool;
 use crate::net::{AddressSpec, check_host};
@@ -16,8 +16,8 @@ const LONGEST_SEARCH: usize = 1 << 20;
 
 /// The address that a NIC gets from `--address`. From a range, that is the address that the NIC already has
 /// or that was allocated for it, and otherwise the lowest unused address.
-pub(super) fn deal(
-    work: &Work,
+pub(super) fn choose_from_range(
+    work: &MachinePlanner,
     index: usize,
     spec: AddressSpec,
     pool: Option<&Pool>,
@@ -42,5 +42,5 @@ pub(super) fn deal(
     };
     let mut candidates = (0..).map_while(|offset| range.nth(offset)).take(LONGEST_SEARCH);
     let own = statics.chain(recorded).find(|address| range.contains(*address));
-    own.or_else(|| candidates.find(is_free)).ok_or_else(|| allocator.range_is_spent(range))
+    own.or_else(|| candidates.find(is_free)).ok_or_else(|| allocator.range_exhausted(range))
 }

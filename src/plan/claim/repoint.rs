@@ -3,19 +3,19 @@
 
 use std::net::IpAddr;
 
-use super::claim_steps::{answer_exposed, answering, record, replaced};
-use super::work::Work;
+use super::claim_steps::{allocate_for_pending_claim, delete_old_claim, record, step_for_pending_claim};
+use super::work::MachinePlanner;
 use crate::advice::{Result, refusal};
 use crate::inventory::{Nic, Pool};
 use crate::model::record_command;
 use crate::object::Key;
 use crate::plan::Step;
-use crate::plan::fulfil::{self, Earlier};
+use crate::plan::fulfil::{self, ExistingClaim};
 
 /// Replaces the claim, which is immutable. The old claim is deleted only after the VM has stopped referring
 /// to the old pool, because the infrastructure provider would otherwise create it again.
 pub(super) fn plan<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     index: usize,
     pool: &'a Pool,
@@ -28,13 +28,13 @@ pub(super) fn plan<'a>(
         )
         .hint("Unpause the Machine or Cluster first, or use a static --address."));
     }
-    let unrecorded = work.allocator.ledger.used_but_unrecorded(pool);
-    if work.has_no_vm() && (address.is_some() || !unrecorded.is_empty()) {
+    let unrecorded = work.allocator.ledger.in_use_but_not_allocated(pool);
+    if work.provider_has_no_vm_object() && (address.is_some() || !unrecorded.is_empty()) {
         return before_patch(work, nic, pool, claim, address);
     }
     let has_address = !work.fleet.records_of(claim).is_empty();
     let guard = if has_address { work.require_unbooted("its old claim was not deleted") } else { None };
-    let release = guard.into_iter().chain(replaced(work, claim)?);
+    let release = guard.into_iter().chain(delete_old_claim(work, claim)?);
     // As soon as the old claim is gone, the IPAM controller may allocate an address of its own choice for the
     // new claim. Where that matters, the NIC is left without a pool in between, which keeps the VM from
     // booting.
@@ -69,31 +69,31 @@ pub(super) fn plan<'a>(
 
     let is_shown = work.await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference));
     work.last.extend(is_shown.into_iter().chain(release));
-    answer_exposed(work, nic, pool, claim, None)
+    allocate_for_pending_claim(work, nic, pool, claim, None)
 }
 
 /// Replaces the claim before the patch, for a NIC that would boot if it had no pool. While the NIC refers to
 /// the old pool, the provider cannot create a claim on the new pool. So the claim gets exactly the verified
 /// address, or the job fails.
 pub(super) fn before_patch<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
     let guard = work.require_unbooted("its claim was not changed");
-    let deletion = guard.into_iter().chain(replaced(work, claim)?);
+    let deletion = guard.into_iter().chain(delete_old_claim(work, claim)?);
     // A new temporary claim cannot get an address that the old IPAddress still has.
     let is_in_the_way = address.is_some()
         && work.fleet.address_in(claim, pool.key()) == address
-        && work.allocator.allocated(&fulfil::holder_of(claim)).is_none();
+        && work.allocator.allocated(&fulfil::temporary_claim_of(claim)).is_none();
     if is_in_the_way {
         work.first.extend(deletion);
     } else {
         work.before_patch.extend(deletion);
     }
-    let mut answer = answering(work, nic, pool, claim, address, Earlier::Deleted)?;
+    let mut answer = step_for_pending_claim(work, nic, pool, claim, address, ExistingClaim::Deleted)?;
     if let Some(Step::HandOver(handover)) = &mut answer {
         let named = work.view.nics.get(nic).into_iter().flat_map(|nic| &nic.pools);
         handover.former_pools = named.filter(|it| *it != pool.key()).cloned().collect();

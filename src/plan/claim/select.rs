@@ -2,12 +2,12 @@
 
 use crate::advice::Result;
 use crate::inventory::{MachineView, Nic};
-use crate::model::nic::{AddressSource, Hold, Intent, ambiguous, slot_hold};
+use crate::model::nic::{Intent, IpConfiguration, WaitReason, ambiguous, slot_wait_reason};
 use crate::net::Family;
 use crate::plan::Allocator;
 
 /// The indexes of the NICs that keep a Machine from booting, each with the reason.
-pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
+pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, WaitReason)> {
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
     }
@@ -16,9 +16,9 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
         let on_pools = slots
             .iter()
             .filter(|slot| slot.nic == index)
-            .filter_map(|slot| slot_hold(&allocator.pools, view, slot))
+            .filter_map(|slot| slot_wait_reason(&allocator.pools, view, slot))
             .min();
-        Some((index, nic.is_unaddressed().then_some(Hold::Unaddressed).or(on_pools)?))
+        Some((index, nic.is_unaddressed().then_some(WaitReason::Unaddressed).or(on_pools)?))
     };
     view.nics.iter().enumerate().filter_map(hold).collect()
 }
@@ -27,7 +27,7 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
 /// it again, and must not move on to a NIC whose claim is merely pending.
 pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &Intent) -> Result<usize> {
     let holds = holds(allocator, view);
-    let with = |wanted: fn(Hold) -> bool| {
+    let with = |wanted: fn(WaitReason) -> bool| {
         holds.iter().filter(|(_, hold)| wanted(*hold)).map(|(index, _)| *index).collect::<Vec<_>>()
     };
     let only = |indexes: Vec<usize>| match indexes[..] {
@@ -36,10 +36,13 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
         _ => Some(Err(ambiguous("several NICs are waiting for an IP address", &view.nics, indexes))),
     };
     let already = || {
-        (0..view.nics.len()).rev().find(|index| has_source(allocator, view, *index, &intent.source)).map(Ok)
+        (0..view.nics.len())
+            .rev()
+            .find(|index| has_ip_configuration(allocator, view, *index, &intent.source))
+            .map(Ok)
     };
     let all = 0..view.nics.len();
-    let is_pressing = |hold| hold != Hold::Waiting;
+    let is_pressing = |hold| hold != WaitReason::Waiting;
     if let Some(found) = only(with(is_pressing)).or_else(already).or_else(|| only(with(|_| true))) {
         return found;
     }
@@ -54,18 +57,23 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
 }
 
 /// Whether the NIC already has this IP configuration.
-pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &AddressSource) -> bool {
+pub fn has_ip_configuration(
+    allocator: &Allocator,
+    view: &MachineView,
+    index: usize,
+    source: &IpConfiguration,
+) -> bool {
     let Some(nic) = view.nics.get(index) else { return false };
     match source {
-        AddressSource::NoIp => nic.has_no_ip(),
-        AddressSource::Present => true,
-        AddressSource::Dhcp(dhcp) => {
+        IpConfiguration::NoIp => nic.has_no_ip(),
+        IpConfiguration::Present => true,
+        IpConfiguration::Dhcp(dhcp) => {
             Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family))
         }
-        AddressSource::Static(specs) => {
+        IpConfiguration::Static(specs) => {
             specs.iter().all(|spec| nic.addresses.iter().any(|host| spec.range().contains(host.addr())))
         }
-        AddressSource::Pools(names, _) => names.iter().all(|name| {
+        IpConfiguration::Pools(names, _) => names.iter().all(|name| {
             let holdings = nic.addresses.iter().flat_map(|host| allocator.ledger.at(host.addr()));
             let recording = holdings
                 .filter(|holding| holding.holder == view.key())

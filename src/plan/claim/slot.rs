@@ -9,8 +9,8 @@
 
 use std::net::IpAddr;
 
-use super::claim_steps::{answer_exposed, leave_to_controller, record, replaced};
-use super::work::Work;
+use super::claim_steps::{allocate_for_pending_claim, delete_old_claim, leave_to_controller, record};
+use super::work::MachinePlanner;
 use super::{own_claims, repoint};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Claim, Pool};
@@ -48,7 +48,7 @@ struct SlotState<'a> {
 
 impl<'a> SlotState<'a> {
     fn read(
-        work: &Work<'_, 'a>,
+        work: &MachinePlanner<'_, 'a>,
         nic: usize,
         index: usize,
         pool: &'a Pool,
@@ -99,7 +99,7 @@ impl<'a> SlotState<'a> {
 
 /// Plans the steps after which the claim behind one pool reference exists and has an IPAddress.
 pub(super) fn plan_slot<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     index: usize,
     pool: &'a Pool,
@@ -113,10 +113,14 @@ pub(super) fn plan_slot<'a>(
     let key = view.key().sibling(claims::CLAIM, name);
     work.kept.insert(key.clone());
     let slot = SlotState::read(work, nic, index, pool, address, key);
-    if work.has_no_vm() { plan_without_vm_object(work, &slot) } else { plan_with_vm_object(work, &slot) }
+    if work.provider_has_no_vm_object() {
+        plan_without_vm_object(work, &slot)
+    } else {
+        plan_with_vm_object(work, &slot)
+    }
 }
 
-fn plan_with_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
+fn plan_with_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     if slot.keeps_reference() {
         keep_reference(work, slot)
     } else if slot.needs_replacement() {
@@ -126,7 +130,7 @@ fn plan_with_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Res
     }
 }
 
-fn plan_without_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
+fn plan_without_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     let view = work.view;
     if needs_later_owner(work, &slot.key) && slot.claim.is_none() && !slot.has_records {
         if slot.address.is_none() {
@@ -165,13 +169,13 @@ fn plan_without_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> 
 }
 
 /// Whether a claim that is created now would lack the owner that the provider requires.
-fn needs_later_owner(work: &Work, claim: &Key) -> bool {
+fn needs_later_owner(work: &MachinePlanner, claim: &Key) -> bool {
     let provider = providers::machines(&work.view.key().kind);
     provider.is_some_and(|it| it.requires_owner(&claim.name)) && own_claims::consumer(work, 0).owner.is_none()
 }
 
 /// The NIC already refers to the pool, so at most the claim's IPAddress is missing.
-fn keep_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
+fn keep_reference<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     let nic = slot.nic;
     match slot.allocated_address() {
         Some(present) if slot.is_other_address => Err(refusal!(
@@ -184,11 +188,11 @@ fn keep_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<(
             Ok(())
         }
         None if work.is_from_file() && work.fleet.inventory.coverage.is_live => Ok(()),
-        None => answer_exposed(work, nic, slot.pool, &slot.key, slot.address),
+        None => allocate_for_pending_claim(work, nic, slot.pool, &slot.key, slot.address),
     }
 }
 
-fn replace_published_claim<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
+fn replace_published_claim<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     if work.is_from_file() && slot.is_in_the_way {
         let warning = format!(
             "{} still refers to the old pool. To replace the claim after you apply the manifest, run",
@@ -201,7 +205,7 @@ fn replace_published_claim<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) ->
 }
 
 /// Allocates the address before the NIC is patched to refer to the pool.
-fn allocate_before_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
+fn allocate_before_reference<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     let is_foreign = slot.claim.is_some_and(|claim| !marks::is_ours(&claim.object));
     let mut consumer = own_claims::consumer(work, slot.nic);
     consumer.own_claims.push(slot.key.name.clone());
@@ -210,12 +214,12 @@ fn allocate_before_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) 
         .is_some_and(|present| work.allocator.check(present, &consumer, Some(slot.pool)).is_err());
     // An unsuitable claim can be deleted as long as nothing refers to it.
     if slot.is_in_the_way || slot.is_other_address || !slot.is_published && (is_unusable || is_foreign) {
-        work.first.extend(replaced(work, &slot.key)?);
+        work.first.extend(delete_old_claim(work, &slot.key)?);
     } else if is_foreign {
         if slot.is_answered {
             return Ok(());
         }
-        return answer_exposed(work, slot.nic, slot.pool, &slot.key, slot.address);
+        return allocate_for_pending_claim(work, slot.nic, slot.pool, &slot.key, slot.address);
     }
     record(work, slot.nic, slot.pool, &slot.key, slot.address)
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::pooled::{self, PoolAddress};
-use super::work::{NicBuilder, Work};
+use super::work::{MachinePlanner, NicBuilder};
 use super::{own_claims, range};
 use crate::advice::{Code, Failure, Result, unusable};
 use crate::inventory::{Assignment, Nic, Pool};
@@ -17,7 +17,7 @@ use crate::plan::Consumer;
 use crate::providers::{self, claims};
 
 pub(super) fn named(
-    work: &mut Work,
+    work: &mut MachinePlanner,
     index: usize,
     edit: &NicEdit,
     specs: &[AddressSpec],
@@ -28,7 +28,7 @@ pub(super) fn named(
     let mut hosts: Vec<IpNet> = Vec::new();
     let mut defaults = Vec::new();
     for spec in specs {
-        let address = range::deal(work, index, *spec, None, &gateways)?;
+        let address = range::choose_from_range(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
             unusable!("{spec} has no prefix length")
                 .hint(format!("Write it as {spec}/PREFIX, or name its pool with --pool."))
@@ -49,13 +49,18 @@ pub(super) fn named(
     edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
 }
 
-fn withheld_gateways(work: &Work, index: usize, intent: &Intent) -> GatewayChoice {
+fn withheld_gateways(work: &MachinePlanner, index: usize, intent: &Intent) -> GatewayChoice {
     GatewayChoice::new(work.fleet, work.view, &work.nics, index, intent)
 }
 
 /// Checks a static address, and allocates it in each pool that could assign it. Returns the pool's settings
 /// for the address.
-fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Assignment>> {
+fn check_and_record(
+    work: &mut MachinePlanner,
+    index: usize,
+    before: &Nic,
+    host: IpNet,
+) -> Result<Option<Assignment>> {
     let address = host.addr();
     let consumer = static_consumer(work, index);
 
@@ -73,14 +78,14 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
             .iter()
             .all(|holding| holding.holder == work.view.key() && holding.site().is_none());
         work.job.warn_of_all((!is_own).then(|| format!("{conflict}.")));
-        let holders: Vec<_> = own_claims::static_holders(work, index).cloned().collect();
+        let holders: Vec<_> = own_claims::static_address_claims(work, index).cloned().collect();
         work.kept.extend(holders);
         return Ok(None);
     }
     let pools = work.allocator.pools_containing(address, &consumer);
     let mut found = None;
     for pool in if before.addresses.contains(&host) { pools.unwrap_or_default() } else { pools? } {
-        hold(work, index, pool, Some(address))?;
+        allocate_static_address(work, index, pool, Some(address))?;
         match pool.assignment(address) {
             Some(assignment) if assignment.host == host => found = Some(assignment),
             Some(assignment) if !before.addresses.contains(&host) => {
@@ -101,16 +106,22 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
     Ok(found)
 }
 
-fn static_consumer(work: &Work, index: usize) -> Consumer {
+fn static_consumer(work: &MachinePlanner, index: usize) -> Consumer {
     let mut consumer = own_claims::consumer(work, index);
-    consumer.own_claims.extend(own_claims::static_holders(work, index).map(|key| key.name.clone()));
+    consumer.own_claims.extend(own_claims::static_address_claims(work, index).map(|key| key.name.clone()));
     consumer
 }
 
 /// Whether addresses from pools must be set on the NIC as static addresses. That is so if there is no VM yet,
 /// because the names of its claims are then unknown, or if the NIC must not get the pool's gateway, which a
 /// pool reference always brings. It is also so if an earlier run has set them that way.
-pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress], intent: &Intent) -> bool {
+pub(super) fn must_be_static(
+    work: &MachinePlanner,
+    index: usize,
+    before: &Nic,
+    draws: &[PoolAddress],
+    intent: &Intent,
+) -> bool {
     if providers::takes_only_pools(&work.view.key().kind) {
         return false;
     }
@@ -118,7 +129,7 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
     let is_blocked = pooled::is_blocked(work, index, before)
         || draws.iter().any(|(pool, _)| gateways.withheld_from(pool).is_some());
     draws.iter().all(|(pool, _)| {
-        let mut holders = own_claims::static_holders(work, index)
+        let mut holders = own_claims::static_address_claims(work, index)
             .filter_map(|holder| work.allocator.address_of(holder, pool));
         let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
         was_published
@@ -132,7 +143,7 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
 
 /// Whether the provider accepts the pool's next address as a static address. An IPAddress can contain longer
 /// addresses than the provider's field does.
-fn fits_nic(work: &Work, pool: &Pool) -> bool {
+fn fits_nic(work: &MachinePlanner, pool: &Pool) -> bool {
     let assignment = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
     let nic = Nic { addresses: assignment.iter().map(|it| it.host).collect(), ..Nic::default() };
     providers::machines(&work.view.key().kind)
@@ -140,7 +151,7 @@ fn fits_nic(work: &Work, pool: &Pool) -> bool {
 }
 
 pub(super) fn from_pools<'a>(
-    work: &mut Work<'_, 'a>,
+    work: &mut MachinePlanner<'_, 'a>,
     index: usize,
     edit: NicEdit,
     draws: &[PoolAddress<'a>],
@@ -152,7 +163,7 @@ pub(super) fn from_pools<'a>(
             let risks = work.allocator.risks_of(*named, &static_consumer(work, index), Some(pool));
             work.job.notes.extend(risks);
         }
-        let holder = hold(work, index, pool, *address)?;
+        let holder = allocate_static_address(work, index, pool, *address)?;
         let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.assignment(address));
         holders.push((holder, present));
     }
@@ -171,7 +182,7 @@ pub(super) fn from_pools<'a>(
 }
 
 /// Says in the preview why an address from a pool is set as a static address.
-fn explain_static(work: &mut Work, index: usize, withheld_gateways: &[IpAddr]) {
+fn explain_static(work: &mut MachinePlanner, index: usize, withheld_gateways: &[IpAddr]) {
     for gateway in withheld_gateways {
         work.job.effect(format!(
             "An earlier NIC provides the default route, so NIC {index} gets the pool's address as a static \
@@ -192,7 +203,12 @@ fn explain_static(work: &mut Work, index: usize, withheld_gateways: &[IpAddr]) {
 }
 
 /// Allocates a NIC's static address in a pool, and returns the claim. Reuses the claim of an earlier run.
-fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
+fn allocate_static_address<'a>(
+    work: &mut MachinePlanner<'_, 'a>,
+    index: usize,
+    pool: &'a Pool,
+    address: Option<IpAddr>,
+) -> Result<Key> {
     let consumer = static_consumer(work, index);
     let fleet = work.fleet;
 
@@ -203,7 +219,7 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
         let fits = address.is_none_or(|address| address == present) && !work.allocator.is_going(holder);
         (is_usable && fits).then(|| (holder.clone(), is_published.then_some(present)))
     };
-    let reusable = own_claims::static_holders(work, index).find_map(reuse);
+    let reusable = own_claims::static_address_claims(work, index).find_map(reuse);
     let (holder, published) = reusable.unwrap_or_else(|| {
         let is_free = |key: &Key| fleet.claim_or_record(key).is_none() && !work.kept.contains(key);
         (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)

@@ -9,7 +9,7 @@ use crate::plan::{Allocation, Allocator, Assignments, Job, Step};
 use crate::providers;
 
 /// A job under construction.
-pub(super) struct Work<'w, 'a> {
+pub(super) struct MachinePlanner<'w, 'a> {
     pub allocator: &'w mut Allocator<'a>,
     pub fleet: &'a Fleet<'a>,
     pub view: &'a MachineView<'a>,
@@ -56,7 +56,7 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
     }
 }
 
-impl Work<'_, '_> {
+impl MachinePlanner<'_, '_> {
     pub fn is_from_file(&self) -> bool {
         self.view.infra.object.is_from_file()
     }
@@ -81,13 +81,13 @@ impl Work<'_, '_> {
 
     /// Whether the infrastructure provider acts on the infrastructure machine directly, with no separate VM
     /// object.
-    pub fn has_no_vm(&self) -> bool {
-        providers::habits(&self.view.key().kind).is_some_and(|habits| habits.vm.is_none())
+    pub fn provider_has_no_vm_object(&self) -> bool {
+        providers::behaviour(&self.view.key().kind).is_some_and(|behaviour| behaviour.vm.is_none())
     }
 
     /// A step that stops the job if the VM has booted. `consequence` completes "the VM has booted, so …".
     pub fn require_unbooted(&self, consequence: &'static str) -> Option<Step> {
-        let own = self.has_no_vm().then(|| self.view.key());
+        let own = self.provider_has_no_vm_object().then(|| self.view.key());
         let key = self.view.vm.map(|vm| &vm.object.key).or(own)?;
         Some(Step::Require(Check::new(key, "the VM has not booted", move |seen| {
             let has_booted =

@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 
 use super::leftovers::edited;
-use super::publish::Publisher;
+use super::publish::EndpointWriter;
 use crate::advice::{Code, Note, Result, words};
 use crate::inventory::{ControlPlane, Host, Inventory, Role, Vip};
 use crate::plan::{Impact, Job, Step};
 use crate::providers;
-use crate::providers::control_plane::opaque_files;
+use crate::providers::control_plane::unsearchable_files;
 use crate::providers::endpoint::{
     DEFAULT_PORT, EndpointSpec, FIELD, InfraEdit, ServedBy, may_serve_anything,
 };
@@ -16,21 +16,21 @@ use crate::providers::endpoint::{
 pub(super) fn add(
     job: &mut Job,
     inventory: &Inventory,
-    publisher: &Publisher,
+    writer: &EndpointWriter,
     address: Option<IpAddr>,
     edits: &[Step],
 ) -> Result<()> {
-    let target = &publisher.target;
-    let Some(wanted) = publisher.wanted(address) else { return Ok(()) };
+    let target = &writer.target;
+    let Some(wanted) = writer.wanted(address) else { return Ok(()) };
     // If the endpoint does not change, its problems were there before, and must not block the command.
-    let changes_endpoint = !edits.is_empty() && !publisher.only_protects;
+    let changes_endpoint = !edits.is_empty() && !writer.only_protects;
     if let Some(infra) = target.own_infra() {
         let before = infra.document()?;
         let after = edited(infra, edits)?;
         let edit = InfraEdit { key: &infra.key, before: &before, after: &after, wanted: &wanted };
-        let notes = publisher.provider.notes(inventory, &edit).into_iter();
+        let notes = writer.provider.notes(inventory, &edit).into_iter();
         job.notes.extend(notes.filter(|note| changes_endpoint || !matches!(note, Note::Risk(_))));
-        if !target.infra_takes_endpoint && !publisher.only_protects {
+        if !target.infra_takes_endpoint && !writer.only_protects {
             let kind = &infra.key.kind;
             job.warn(format!(
                 "{kind} is not known to have the field {FIELD}, so the endpoint is set only on the \
@@ -38,7 +38,7 @@ pub(super) fn add(
             ));
         }
     }
-    if publisher.only_protects {
+    if writer.only_protects {
         job.effect(
             "The control plane has already started, so the endpoint does not change. The command only \
              reserves the address and protects it from deletion, where that is possible.",
@@ -52,12 +52,12 @@ pub(super) fn add(
              both, add --address IP."
         ));
     }
-    match target.plane_after(edits)? {
-        _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
+    match target.control_plane_after(edits)? {
+        _ if target.is_class_managed() => note_cluster_class(job, writer, &wanted)?,
         Some(plane) => {
-            of_lost_vips(job, publisher, &plane)?;
-            let served_by = publisher.provider.served_by(&wanted);
-            if changes_endpoint && served_by == ServedBy::Nodes && lacks_vip(publisher, &plane)? {
+            note_lost_vips(job, writer, &plane)?;
+            let served_by = writer.provider.served_by(&wanted);
+            if changes_endpoint && served_by == ServedBy::Nodes && lacks_vip(writer, &plane)? {
                 let problem = format!(
                     "nothing will announce the VIP {}: the control plane has neither kube-vip nor \
                      keepalived",
@@ -69,10 +69,10 @@ pub(super) fn add(
                     "Add kube-vip or keepalived to the control plane first, or choose another --mode.",
                 );
             } else {
-                of_holder(job, &plane, served_by, &wanted);
+                note_vip_announcer(job, &plane, served_by, &wanted);
             }
-            of_joining(job, &plane, served_by, &wanted);
-            of_advertising(job, &plane, &wanted);
+            note_join_settings(job, &plane, served_by, &wanted);
+            note_advertised_address(job, &plane, &wanted);
         }
         None => {
             let why = match &target.plane_key {
@@ -98,12 +98,12 @@ pub(super) fn add(
     Ok(())
 }
 
-fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Result<()> {
-    let variables = &publisher.variables;
+fn note_cluster_class(job: &mut Job, writer: &EndpointWriter, wanted: &EndpointSpec) -> Result<()> {
+    let variables = &writer.variables;
     let noun = if variables.len() == 1 { "variable" } else { "variables" };
     job.effect(format!("The ClusterClass reads the endpoint from the {noun} {}.", words::list(variables)));
-    let cluster = publisher.target.cluster.document()?;
-    let class = publisher.target.class.as_ref();
+    let cluster = writer.target.cluster.document()?;
+    let class = writer.target.class.as_ref();
     for variable in variables.iter().filter(|variable| class.is_none() && !variable.exists(&cluster, class)) {
         job.warn(format!(
             "The variable {variable} is new in this Cluster, and the ClusterClass was not found. Check \
@@ -132,11 +132,11 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Resu
 
 /// Reports each replaced VIP that was not the endpoint. Replacing it corrects an outdated address, but breaks
 /// any other use of the VIP.
-fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> Result<()> {
-    let before = publisher.target.plane_after(&[])?;
+fn note_lost_vips(job: &mut Job, writer: &EndpointWriter, after: &ControlPlane) -> Result<()> {
+    let before = writer.target.control_plane_after(&[])?;
     for (program, address) in before.iter().flat_map(ControlPlane::vip_addresses) {
         let host = Host::Address(address);
-        if address.is_unspecified() || after.announces(&host) || publisher.previous.hosts.contains(&host) {
+        if address.is_unspecified() || after.announces(&host) || writer.previous.hosts.contains(&host) {
             continue;
         }
         let problem = format!(
@@ -160,17 +160,17 @@ fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> R
 }
 
 /// Whether the control plane is certain to have no VIP. A file that cannot be searched may have one.
-fn lacks_vip(publisher: &Publisher, plane: &ControlPlane) -> Result<bool> {
-    let Some(object) = &publisher.target.plane else { return Ok(false) };
-    let is_searched = opaque_files(&object.key.kind, &object.document()?).is_empty();
+fn lacks_vip(writer: &EndpointWriter, plane: &ControlPlane) -> Result<bool> {
+    let Some(object) = &writer.target.plane else { return Ok(false) };
+    let is_searched = unsearchable_files(&object.key.kind, &object.document()?).is_empty();
     Ok(is_searched && plane.vips.is_empty() && plane.vip_program.is_none())
 }
 
-fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
-    let is_held = plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host));
+fn note_vip_announcer(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
+    let is_announced = plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host));
     let bind_port = plane.bind_port;
-    match (served_by, is_held, plane.vip_program) {
-        (ServedBy::Provider | ServedBy::ProviderForOthers, ..) => {}
+    match (served_by, is_announced, plane.vip_program) {
+        (ServedBy::Provider | ServedBy::ProviderWithoutHairpin, ..) => {}
         (ServedBy::User, _, _) => {
             job.effect(
                 "The first control-plane Machine cannot finish starting until your load balancer \
@@ -214,7 +214,7 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &
     }
 }
 
-fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
+fn note_join_settings(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
     // `endpoint-mismatch` compares two addresses, and cannot judge a name.
     if let Some((field, host)) = &plane.join_host
         && !wanted.is_reached_by(host)
@@ -233,7 +233,7 @@ fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: 
             plane.name
         ));
     }
-    if served_by == ServedBy::ProviderForOthers && wanted.host.address().is_none() {
+    if served_by == ServedBy::ProviderWithoutHairpin && wanted.host.address().is_none() {
         job.effect(format!(
             "Control-plane nodes cannot connect to the load balancer that they are behind, so each of \
              them must resolve {} to itself.",
@@ -242,7 +242,7 @@ fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: 
     }
 }
 
-fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &EndpointSpec) {
+fn note_advertised_address(job: &mut Job, plane: &ControlPlane, wanted: &EndpointSpec) {
     if !wanted.advertises {
         let is_other = |host: &&Host| wanted.address.is_some() && host.address() != wanted.address;
         if let Some(host) = plane.advertised.as_ref().filter(is_other) {

@@ -10,7 +10,7 @@ use crate::model::moves::attach_command;
 use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
-use crate::plan::ownership::Anchor;
+use crate::plan::ownership::MoveMarks;
 use crate::plan::{AddressChoice, Allocation, Allocator, Assignments, Consumer, Job, Release, Step};
 use crate::providers::claims;
 
@@ -99,11 +99,11 @@ impl<'r, 'a> Recorder<'r, 'a> {
         given: Option<IpAddr>,
         replaces_earlier: bool,
     ) -> Result<Recorded> {
-        self.clear_unfinished(job);
+        self.delete_unfinished_claims(job);
         let namespace = self.consumer.key.namespace.clone();
         let pool = lookup::pools(self.inventory, &namespace, self.request.pool.as_slice())?.pop();
         let address = match (pool, given) {
-            (Some(pool), _) => self.hold(pool, given)?,
+            (Some(pool), _) => self.allocate_in_pool(pool, given)?,
             (None, Some(address)) => {
                 if !self.is_announced(address) {
                     self.allocator.take(address, &self.consumer, None)?;
@@ -112,7 +112,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 // The address is allocated in one pool only. `check` reports pools that overlap.
                 let recording = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
                 match recording.or(pools.first()) {
-                    Some(pool) => self.hold(pool, given)?,
+                    Some(pool) => self.allocate_in_pool(pool, given)?,
                     None => Address::Settled(given),
                 }
             }
@@ -181,7 +181,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         claims::numbered(&self.consumer.key, "endpoint", is_free)
     }
 
-    fn hold(&mut self, pool: &'a Pool, address: Option<IpAddr>) -> Result<Address> {
+    fn allocate_in_pool(&mut self, pool: &'a Pool, address: Option<IpAddr>) -> Result<Address> {
         let is_live = self.inventory.coverage.is_live;
         self.check_not_generated(pool, address)?;
         let earlier = self.earlier_claim(pool, address);
@@ -215,7 +215,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             .hint("Run the command without --local."));
         }
         let mut allocation = match address.filter(|it| self.is_announced(*it) && pool.can_allocate(*it)) {
-            Some(address) => self.allocator.allocate_held(
+            Some(address) => self.allocator.allocate_address_in_use(
                 pool,
                 claim.clone(),
                 address,
@@ -292,8 +292,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
         };
         let anchor = match &self.consumer.owner {
             _ if entry.is_kept() && entry.owners().is_empty() => return Ok(Vec::new()),
-            _ if self.is_kept(key) => Anchor::alone(pool, None).kept(),
-            Some(owner) => Anchor::to(owner),
+            _ if self.is_kept(key) => MoveMarks::alone(pool, None).kept(),
+            Some(owner) => MoveMarks::to(owner),
             None => return Ok(Vec::new()),
         };
         anchor.edits(self.allocator.ledger, key)
@@ -301,7 +301,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
 
     /// First deletes what an interrupted run left and no later run can finish: an IPAddress that was being
     /// deleted, or an unconfirmed IPAddress whose address something else now uses.
-    fn clear_unfinished(&mut self, job: &mut Job) {
+    fn delete_unfinished_claims(&mut self, job: &mut Job) {
         for claim in self.earlier.clone() {
             let Some(entry) = self.allocator.entry(&claim) else { continue };
             if !self.is_unfinishable(&entry)
@@ -310,7 +310,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             {
                 continue;
             }
-            if let Ok(Some(release)) = self.allocator.give_up(&claim, &self.consumer.key) {
+            if let Ok(Some(release)) = self.allocator.plan_deletion(&claim, &self.consumer.key) {
                 job.steps.push(Step::Release(release));
                 self.cleared.insert(claim);
             }
@@ -335,7 +335,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 continue;
             }
             if !entry.is_kept() && !entry.claim_or_record.is_from_file() && is_free_to_go {
-                match self.allocator.give_up(entry.key, &self.consumer.key) {
+                match self.allocator.plan_deletion(entry.key, &self.consumer.key) {
                     Ok(release) => {
                         steps.extend(release.map(|it| Step::Release(Release { must_finish: false, ..it })))
                     }

@@ -1,13 +1,13 @@
 //! Refuses flags that do not suit the cluster.
 
-use super::publish::Publisher;
+use super::publish::EndpointWriter;
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Role, Variable};
 use crate::object::Key;
 use crate::providers;
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 
-impl Publisher {
+impl EndpointWriter {
     pub fn check_flags(&self) -> Result<()> {
         let request = &self.request;
         let target = &self.target;

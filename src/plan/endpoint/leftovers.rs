@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::publish::Publisher;
+use super::publish::EndpointWriter;
 use crate::advice::{Code, Failure, Result, words};
 use crate::inventory::{FieldSource, Host, Inventory};
 use crate::object::fields::{self, Field};
@@ -16,13 +16,13 @@ use crate::providers::{companions, control_plane, topology};
 pub(super) fn search(
     job: &mut Job,
     inventory: &Inventory,
-    publisher: &Publisher,
+    writer: &EndpointWriter,
     wanted: &EndpointSpec,
     edits: &[Step],
 ) -> Result<()> {
-    let target = &publisher.target;
-    let previous = publisher.previous_across(edits, wanted)?;
-    let replaced = replaced_hosts(publisher, wanted, edits, &previous.hosts)?;
+    let target = &writer.target;
+    let previous = writer.previous_across(edits, wanted)?;
+    let replaced = replaced_hosts(writer, wanted, edits, &previous.hosts)?;
     if replaced.is_empty() {
         return Ok(());
     }
@@ -39,8 +39,7 @@ pub(super) fn search(
                 return false;
             }
             let source = target.class.as_ref().map(|class| class.source_of(&field.pointer));
-            let is_written =
-                |name: &&str| publisher.variables.iter().any(|variable| variable.name() == *name);
+            let is_written = |name: &&str| writer.variables.iter().any(|variable| variable.name() == *name);
             matches!(source, Some(FieldSource::Variables(names)) if names.iter().any(is_written))
         };
         for field in fields::texts(&document).iter().filter(|it| is_input(it) && !is_overridden(it)) {
@@ -105,7 +104,7 @@ pub(super) fn search(
         if !is_built_from {
             continue;
         }
-        for file in control_plane::opaque_files(&key.kind, &document) {
+        for file in control_plane::unsearchable_files(&key.kind, &document) {
             job.warn(format!(
                 "File {file} of {key} is compressed or stored in a Secret, so it was not searched for \
                  the old endpoint {sought}. Check the file yourself."
@@ -131,16 +130,16 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
 }
 
 fn replaced_hosts(
-    publisher: &Publisher,
+    writer: &EndpointWriter,
     wanted: &EndpointSpec,
     edits: &[Step],
     moved: &[Host],
 ) -> Result<Vec<Host>> {
-    let target = &publisher.target;
-    let mut hosts = publisher.previous.hosts.clone();
+    let target = &writer.target;
+    let mut hosts = writer.previous.hosts.clone();
     // A dual-stack control plane keeps its VIP of the other IP family.
     let plane = target
-        .plane_after(edits)?
+        .control_plane_after(edits)?
         .filter(|plane| plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)));
     hosts.retain(|host| {
         plane.as_ref().is_none_or(|plane| !plane.announces(host) || host.may_share_family(wanted.address))
@@ -152,7 +151,7 @@ fn replaced_hosts(
         |host: &Host| host.is_local() || ["", target.cluster.name()].contains(&&*host.to_string());
     let mut replaced = Vec::new();
     for host in hosts {
-        let stays = wanted.is_reached_by(&host) || publisher.request.sans.contains(&host);
+        let stays = wanted.is_reached_by(&host) || writer.request.sans.contains(&host);
         if !stays && !is_everywhere(&host) && !replaced.contains(&host) {
             replaced.push(host);
         }
@@ -164,5 +163,5 @@ fn replaced_hosts(
 fn is_input(field: &Field) -> bool {
     let is_bookkeeping = ["/status/", "/metadata/"].iter().any(|part| field.pointer.starts_with(part))
         && (!field.pointer.starts_with("/metadata/annotations/") || field.path.ends_with(LAST_APPLIED));
-    !topology::is_prose(&field.pointer) && !is_bookkeeping
+    !topology::is_schema_description(&field.pointer) && !is_bookkeeping
 }

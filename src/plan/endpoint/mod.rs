@@ -14,7 +14,7 @@ use std::rc::Rc;
 use ipnet::IpNet;
 
 use self::allocate::Recorder;
-use self::publish::Publisher;
+use self::publish::EndpointWriter;
 use super::{Allocator, Job, Step};
 use crate::advice::{Code, Failure, Result, refusal, unusable, words};
 use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
@@ -25,7 +25,7 @@ use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 pub use self::allocate::Address;
 
 /// A placeholder with which to try the plan while an external IPAM provider has yet to choose the address.
-const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
+const PLACEHOLDER_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 
 /// What the flags or the prompts ask for.
 #[derive(Clone, Default)]
@@ -119,64 +119,63 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     let inventory = allocator.inventory;
     let key = target.cluster.key.clone();
     target.check(inventory)?;
-    let fixed = target.fixed(inventory);
+    let frozen = target.frozen(inventory);
     let present = target.present(inventory, request);
-    let publisher = Rc::new(Publisher::new(inventory, target, request, fixed.as_ref(), present.as_ref())?);
+    let writer = Rc::new(EndpointWriter::new(inventory, target, request, frozen.as_ref(), present.as_ref())?);
     let given = request.address_given(allocator.ledger, &key, present.as_ref())?;
-    if let Some(fixed) = &fixed {
-        fixed.admit(&key, publisher.wanted(given).map(|wanted| wanted.endpoint()))?;
+    if let Some(frozen) = &frozen {
+        frozen.ensure_unchanged(&key, writer.wanted(given).map(|wanted| wanted.endpoint()))?;
     }
 
     let mut job = Job::new(&key, key.to_string(), "");
-    let is_filter = publisher.target.cluster.is_from_file();
+    let is_filter = writer.target.cluster.is_from_file();
     let exists = inventory.clusters.get_live(&key).is_some_and(|cluster| !cluster.object.is_from_file());
-    let replaces_earlier = if is_filter { !exists } else { !publisher.only_protects };
+    let replaces_earlier = if is_filter { !exists } else { !writer.only_protects };
     let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
     let address = recorded.address;
-    if publisher.only_protects && matches!(address, Address::Pending { .. }) {
+    if writer.only_protects && matches!(address, Address::Pending { .. }) {
         return Err(refusal!(
             "{key} is already running, so its endpoint cannot get a new address from the pool"
         )
         .hint("Pass the IP address that the endpoint's DNS name resolves to with --address."));
     }
-    job.summary = request.summary(&publisher.name, &address, publisher.port);
+    job.summary = request.summary(&writer.name, &address, writer.port);
 
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
-    let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
+    let expected = if is_unknown { Some(PLACEHOLDER_ADDRESS) } else { address.expected() };
     if is_unknown {
         job.effect(
             "The pool's IPAM provider chooses the address, so the changes that contain the address \
              cannot be shown in advance.",
         );
     } else {
-        publisher.check(expected)?;
+        writer.check(expected)?;
     }
-    let edits = publisher.steps(expected)?;
-    if let Some(wanted) = publisher.wanted(expected)
-        && !publisher.only_protects
+    let edits = writer.steps(expected)?;
+    if let Some(wanted) = writer.wanted(expected)
+        && !writer.only_protects
     {
-        leftovers::search(&mut job, inventory, &publisher, &wanted, &edits)?;
+        leftovers::search(&mut job, inventory, &writer, &wanted, &edits)?;
     }
-    advice::add(&mut job, inventory, &publisher, expected, &edits)?;
+    advice::add(&mut job, inventory, &writer, expected, &edits)?;
 
-    let guards =
-        if is_filter || publisher.only_protects { Vec::new() } else { publisher.target.guards(inventory) };
+    let guards = if is_filter || writer.only_protects { Vec::new() } else { writer.target.guards(inventory) };
     job.steps.extend(recorded.ownership);
     match address.clone() {
         Address::Settled(_) if edits.is_empty() => {}
         Address::Settled(_) => job.steps.extend(guards.into_iter().chain(edits)),
         pending => {
-            let publisher = publisher.clone();
+            let writer = writer.clone();
             job.steps.extend(guards);
             let cluster = inventory.clusters.get(&key).filter(|cluster| !cluster.is_in_cloud);
             let cidrs = cluster.map(|cluster| cluster.internal_cidrs.clone()).unwrap_or_default();
             job.steps.push(Step::with_assignments(move |assignments| {
                 let Some(address) = pending.given(assignments) else { return Ok(Vec::new()) };
                 if pending.expected() != Some(address) {
-                    check_unforeseen(address, &cidrs)?;
+                    check_address_chosen_after_preview(address, &cidrs)?;
                 }
-                publisher.check(Some(address))?;
-                publisher.steps(Some(address))
+                writer.check(Some(address))?;
+                writer.steps(Some(address))
             }));
         }
     }
@@ -185,7 +184,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
 }
 
 /// Checks an address that the pool chose after the preview, because the rules of `check` have not seen it.
-fn check_unforeseen(address: IpAddr, internal_cidrs: &[(&str, IpNet)]) -> Result<()> {
+fn check_address_chosen_after_preview(address: IpAddr, internal_cidrs: &[(&str, IpNet)]) -> Result<()> {
     match internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address)) {
         Some((role, cidr)) => {
             Err(refusal!("the pool allocated {address}, which is inside the cluster's {role} CIDR {cidr}")

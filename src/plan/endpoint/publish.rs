@@ -5,18 +5,18 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::target::Fixed;
+use super::target::FrozenEndpoint;
 use super::{EndpointRequest, needs_address};
 use crate::advice::{Result, refusal};
 use crate::inventory::{ClusterParts, Endpoint, Host, Inventory, Variable};
 use crate::object::{Edit, Key, Object, Precondition, json, marks};
 use crate::plan::Step;
 use crate::plan::template::copy_of;
-use crate::providers::copies::Previous;
+use crate::providers::copies::OldEndpoint;
 use crate::providers::endpoint::{self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec};
 use crate::providers::{self, capi, companions, control_plane, topology};
 
-pub(super) struct Publisher {
+pub(super) struct EndpointWriter {
     pub target: ClusterParts,
     pub request: EndpointRequest,
     pub provider: &'static dyn EndpointProvider,
@@ -29,22 +29,23 @@ pub(super) struct Publisher {
     pub name: Option<Host>,
     /// The current host in the `controlPlaneEndpoint` of the infrastructure cluster, or else of the Cluster.
     present_host: Option<Host>,
-    pub previous: Previous,
+    pub previous: OldEndpoint,
     live_infra: Option<Value>,
 }
 
-impl Publisher {
+impl EndpointWriter {
     pub fn new(
         inventory: &Inventory,
         target: ClusterParts,
         request: &EndpointRequest,
-        fixed: Option<&Fixed>,
+        frozen: Option<&FrozenEndpoint>,
         present: Option<&Endpoint>,
     ) -> Result<Self> {
         let provider = target.provider();
         let cluster = target.cluster.document()?;
         let infra = target.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
-        let only_protects = fixed.is_some_and(|fixed| fixed.started.is_some() && !fixed.is_behind_files);
+        let only_protects =
+            frozen.is_some_and(|frozen| frozen.started.is_some() && !frozen.is_live_although_editing_files);
         let port = [
             request.port,
             present.and_then(|present| present.port),
@@ -67,7 +68,7 @@ impl Publisher {
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
         let variables = if target.is_class_managed() { target.variables(request)? } else { Vec::new() };
         let mode = request.mode.or_else(|| provider.default_mode(&infra, bare_address));
-        let publisher = Self {
+        let writer = Self {
             provider,
             port: port.into_iter().flatten().next().unwrap_or(DEFAULT_PORT),
             previous: target.previous(&variables, mode)?,
@@ -80,13 +81,13 @@ impl Publisher {
             request: request.clone(),
             target,
         };
-        if let Some(infra) = publisher.target.own_infra()
+        if let Some(infra) = writer.target.own_infra()
             && !only_protects
         {
             providers::check_keeps_endpoint(&infra.key, &infra.document()?)?;
         }
-        publisher.check_flags()?;
-        Ok(publisher)
+        writer.check_flags()?;
+        Ok(writer)
     }
 
     /// The endpoint to set. Absent while there is neither a DNS name nor an address.
@@ -137,13 +138,14 @@ impl Publisher {
         let previous = self.previous_across(&Vec::from_iter(plane.clone().and_then(Step::edit)), &wanted)?;
         let beside = companions::edits(&self.target, &wanted, &previous)?;
         let copies = plane.into_iter().chain(beside).chain(self.infra_edit(&wanted)?).collect();
-        let edits = self.in_turn(copies, self.cluster_edit(wanted.clone())?, &wanted)?;
+        let edits =
+            self.serialized_against_other_runs(copies, self.cluster_edit(wanted.clone())?, &wanted)?;
         Ok(template_step.into_iter().chain(edits).collect())
     }
 
     /// The hosts of the old endpoint, including the VIPs that these edits replace.
-    pub fn previous_across(&self, edits: &[Step], wanted: &EndpointSpec) -> Result<Previous> {
-        let planes = self.target.plane_after(&[])?.zip(self.target.plane_after(edits)?);
+    pub fn previous_across(&self, edits: &[Step], wanted: &EndpointSpec) -> Result<OldEndpoint> {
+        let planes = self.target.control_plane_after(&[])?.zip(self.target.control_plane_after(edits)?);
         Ok(planes.map_or_else(
             || self.previous.clone(),
             |(before, after)| self.previous.across(&before, &after, wanted),
@@ -153,7 +155,12 @@ impl Publisher {
     /// Orders the edits so that two concurrent runs cannot each patch some of the objects. A run first
     /// annotates the Cluster with its endpoint, and makes each patch only while that annotation is still its
     /// own.
-    fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &EndpointSpec) -> Result<Vec<Step>> {
+    fn serialized_against_other_runs(
+        &self,
+        copies: Vec<Edit>,
+        cluster: Edit,
+        wanted: &EndpointSpec,
+    ) -> Result<Vec<Step>> {
         let (changed, current): (Vec<_>, Vec<_>) = copies.into_iter().partition(Edit::is_change);
         let pointer = json::annotation_pointer(marks::ENDPOINT_PENDING);
         let cluster = cluster.relying_on(&pointer);
@@ -196,7 +203,8 @@ impl Publisher {
     }
 
     fn protect(&self, wanted: &EndpointSpec) -> Result<Vec<Step>> {
-        if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.plane_after(&[])?) {
+        if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.control_plane_after(&[])?)
+        {
             let vips = plane.vip_addresses();
             if let Some(address) = wanted.address
                 && wanted.host.address().is_none()
@@ -225,7 +233,7 @@ impl Publisher {
         }
         let Some(address) = wanted.address else { return Ok(Vec::new()) };
         let provider = self.provider;
-        let note = self.address_note(wanted);
+        let note = self.address_annotation(wanted);
         let infra = self.target.own_infra();
         let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
         let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
@@ -234,7 +242,7 @@ impl Publisher {
 
     /// Stores the address in an annotation on the Cluster if no field has it, so that it is known to be in
     /// use.
-    fn address_note(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
+    fn address_annotation(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
         let address = wanted.address;
         let is_name = wanted.host.address().is_none();
         let is_another_name = self.present_host.as_ref().is_some_and(|host| *host != wanted.host);
@@ -255,7 +263,7 @@ impl Publisher {
     fn topology_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
         let class = self.target.class.clone();
         let variables = self.variables.clone();
-        let note = self.address_note(&wanted);
+        let note = self.address_annotation(&wanted);
         Ok(Edit::new(&self.target.cluster, move |cluster| {
             topology::write(cluster, class.as_ref(), &variables, &wanted);
             note(cluster);
@@ -314,7 +322,7 @@ impl Publisher {
 
     fn cluster_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
         let sets_port = self.provider.uses_api_server_port();
-        let note = self.address_note(&wanted);
+        let note = self.address_annotation(&wanted);
         Ok(Edit::new(&self.target.cluster, move |cluster| {
             note(cluster);
             json::annotate(cluster, marks::ENDPOINT_PENDING, None);

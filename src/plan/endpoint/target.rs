@@ -8,17 +8,17 @@ use crate::inventory::{
 };
 use crate::object::{Key, Object, marks};
 use crate::plan::Step;
-use crate::providers::copies::Previous;
+use crate::providers::copies::OldEndpoint;
 use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, Generic};
 use crate::providers::{self, capi, topology};
 
 /// An endpoint that can no longer change.
-pub struct Fixed {
+pub struct FrozenEndpoint {
     pub endpoint: Option<Endpoint>,
     /// Why the control plane counts as started. If absent, it has not started, but may start at any moment.
     pub started: Option<String>,
     /// The command edits files, but their Cluster already exists in the management cluster.
-    pub is_behind_files: bool,
+    pub is_live_although_editing_files: bool,
 }
 
 impl ClusterParts {
@@ -37,13 +37,13 @@ impl ClusterParts {
     }
 
     /// The control plane as it is once these steps are taken.
-    pub(super) fn plane_after(&self, edits: &[Step]) -> Result<Option<ControlPlane>> {
+    pub(super) fn control_plane_after(&self, edits: &[Step]) -> Result<Option<ControlPlane>> {
         let Some(plane) = &self.plane else { return Ok(None) };
         Ok(providers::read_control_plane(&plane.key, &edited(plane, edits)?))
     }
 
     /// Every host and address that stands for the endpoint now, placeholders included.
-    pub(super) fn previous(&self, variables: &[Variable], mode: Option<EndpointMode>) -> Result<Previous> {
+    pub(super) fn previous(&self, variables: &[Variable], mode: Option<EndpointMode>) -> Result<OldEndpoint> {
         let cluster = self.cluster.document()?;
         let infra = self.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
         let in_variables = topology::read(&cluster, variables);
@@ -55,9 +55,9 @@ impl ClusterParts {
         let hosts = endpoints.into_iter().flatten().map(|endpoint| endpoint.host);
         // Only a placeholder in the join address counts. A real host may be a load balancer that only nodes
         // use.
-        let joined = self.plane_after(&[])?.and_then(|plane| plane.join_host).map(|(_, host)| host);
+        let joined = self.control_plane_after(&[])?.and_then(|plane| plane.join_host).map(|(_, host)| host);
         let placeholder = joined.filter(|host| host.address().is_some_and(|it| it.is_unspecified()));
-        Ok(Previous::new(hosts.chain(behind).chain(implied).chain(placeholder).collect(), port))
+        Ok(OldEndpoint::new(hosts.chain(behind).chain(implied).chain(placeholder).collect(), port))
     }
 
     fn live<'a>(&self, inventory: &'a Inventory) -> Option<&'a Cluster> {
@@ -116,14 +116,14 @@ impl ClusterParts {
         own.or_else(|| live_infra?.endpoint.clone()).or_else(documents)
     }
 
-    pub(super) fn fixed(&self, inventory: &Inventory) -> Option<Fixed> {
+    pub(super) fn frozen(&self, inventory: &Inventory) -> Option<FrozenEndpoint> {
         let cluster = self.live(inventory)?;
         let is_live = !cluster.object.is_from_file();
         let started = self.started(inventory, cluster);
-        (started.is_some() || cluster.may_start_control_plane()).then(|| Fixed {
+        (started.is_some() || cluster.may_start_control_plane()).then(|| FrozenEndpoint {
             endpoint: self.present(inventory, &EndpointRequest::default()),
             started,
-            is_behind_files: is_live && self.cluster.is_from_file(),
+            is_live_although_editing_files: is_live && self.cluster.is_from_file(),
         })
     }
 
@@ -172,9 +172,9 @@ fn complete_endpoint(cluster: &Cluster) -> Option<&Endpoint> {
     cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some())
 }
 
-impl Fixed {
+impl FrozenEndpoint {
     /// Refuses any endpoint but the current one. `wanted` is absent if a pool has yet to choose the address.
-    pub(super) fn admit(&self, cluster: &Key, wanted: Option<Endpoint>) -> Result<()> {
+    pub(super) fn ensure_unchanged(&self, cluster: &Key, wanted: Option<Endpoint>) -> Result<()> {
         if wanted.is_some() && wanted == self.endpoint {
             return Ok(());
         }

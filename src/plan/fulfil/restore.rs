@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use super::pool_of;
 use crate::advice::{Command, Result, refusal, unusable};
-use crate::inventory::{MachineView, Pool, Record, ServerDraw, claim_name};
-use crate::model::bare_metal::{self, Loss};
+use crate::inventory::{BareMetalPoolUse, MachineView, Pool, Record, claim_name};
+use crate::model::bare_metal::{self, LostAddress};
 use crate::model::{ClaimRecords, finalizers_of};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Edit, Key, json};
@@ -19,20 +19,20 @@ const UNCHECKED: &str = "This does not change or check the Machine's network dat
 pub fn job<'a>(
     allocator: &mut Allocator<'a>,
     view: &'a MachineView<'a>,
-    draw: &ServerDraw,
+    draw: &BareMetalPoolUse,
     named: Option<IpAddr>,
 ) -> Result<Job> {
     let inventory = allocator.inventory;
     let pool = pool_of(allocator, &draw.pool, None)?;
     let loss = bare_metal::loss(allocator.fleet, view, draw);
     let obsolete = match loss {
-        Some(Loss::Replaced(record)) => allocator.entry(&record.claim),
-        Some(Loss::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
+        Some(LostAddress::Replaced(record)) => allocator.entry(&record.claim),
+        Some(LostAddress::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
         _ => None,
     };
     let earlier = if obsolete.is_none() { allocator.address_of(&draw.claim, pool) } else { None };
     let Some(address) = named.or(earlier) else {
-        let why = loss.unwrap_or(Loss::Claim);
+        let why = loss.unwrap_or(LostAddress::Claim);
         return Err(refusal!("cannot tell which address of {} the Machine is using: {why}", draw.pool)
             .hints(bare_metal::restore_hints(inventory, view, &draw.pool)));
     };
@@ -45,7 +45,7 @@ pub fn job<'a>(
     }
     let summary = format!("{address} is allocated for it in pool {}", draw.pool.name);
     let mut job = Job::new(view.key(), view.machine_or_infra().key.to_string(), summary);
-    if let Some(Loss::Replaced(record)) = loss
+    if let Some(LostAddress::Replaced(record)) = loss
         && record.address == address
         && obsolete.as_ref().is_some_and(|entry| entry.deleting().is_none())
     {
@@ -125,7 +125,7 @@ fn deletion<'a>(
         )
         .hint("Run the command against the cluster, without -f."));
     }
-    let Some(mut release) = allocator.give_up(entry.key, user.key())? else { return Ok(None) };
+    let Some(mut release) = allocator.plan_deletion(entry.key, user.key())? else { return Ok(None) };
     if allocator.may_skip_controller {
         let awaited = finalizers_of(allocator.inventory, entry).into_iter().filter(|it| it.awaits_controller);
         release.stale_finalizers.extend(awaited.map(|it| it.finalizer.to_owned()));

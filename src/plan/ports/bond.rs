@@ -7,28 +7,28 @@ use crate::providers::{self, switching::PortChange};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// The changes of all ports in the same bond as `step`, including `step` itself.
-    pub(super) fn fellows<'m>(
+    pub(super) fn changes_in_same_bond<'m>(
         &self,
         step: &PortChange,
-        moves: &'m [PortChange<'a>],
+        port_changes: &'m [PortChange<'a>],
     ) -> Vec<&'m PortChange<'a>> {
         let bond = step.port.switch_port().and_then(|port| step.api.bond(self.fabric, port).ok());
         let is_member = |other: &&PortChange| bond.iter().flatten().any(|key| other.port.is_on(key));
-        moves.iter().filter(is_member).collect()
+        port_changes.iter().filter(is_member).collect()
     }
 
     pub(super) fn check_whole_bond(
         &self,
         target: PortTarget,
         step: &PortChange,
-        moves: &[PortChange<'a>],
+        port_changes: &[PortChange<'a>],
     ) -> Result<()> {
         let Some(bond) = step.port.config().and_then(|config| config.bond.as_ref()) else { return Ok(()) };
         let members = step.api.bonded(self.fabric, &step.port)?;
-        let fellows = self.fellows(step, moves);
+        let changes_in_same_bond = self.changes_in_same_bond(step, port_changes);
         let is_left_out = |member: &&&PortView| {
             let key = member.switch_port().map(|port| &port.object.key);
-            !fellows.iter().any(|fellow| key.is_some_and(|key| fellow.port.is_on(key)))
+            !changes_in_same_bond.iter().any(|fellow| key.is_some_and(|key| fellow.port.is_on(key)))
         };
         let left_out = Vec::from_iter(members.iter().filter(is_left_out));
         if !left_out.is_empty() {
@@ -46,7 +46,10 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             let whole = format!("port/{} -n {}", bond.name, bond.namespace);
             return Err(match target.port.is_none() && left_out.iter().all(|view| view.host.is_some()) {
                 true => {
-                    let nics = fellows.iter().map(|it| &it.port.nic).chain(left_out.iter().map(|it| &it.nic));
+                    let nics = changes_in_same_bond
+                        .iter()
+                        .map(|it| &it.port.nic)
+                        .chain(left_out.iter().map(|it| &it.nic));
                     failure.hint(format!(
                         "To change all NICs of the bond together, use --nic {}.",
                         words::join(nics, ",")
@@ -63,7 +66,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                     || !step.goal.keeps_mtu && own.mtu != theirs.mtu
             })
         };
-        if fellows.iter().any(differs) {
+        if changes_in_same_bond.iter().any(differs) {
             return Err(refusal!("the ports of bond {} would have different VLANs or MTUs", bond.name).hint(
                 "Give the complete setting: --vlan, or both --native and --tagged. If the MTUs \
                  differ, add --mtu.",

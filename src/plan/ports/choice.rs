@@ -1,16 +1,16 @@
 //! Works out a port's new setting from the flags, a data template and the port's current setting.
 
-use super::attachment::gives;
+use super::attachment::has_exactly;
 use super::{PortPlanner, PortSpec};
 use crate::advice::{Result, refusal, unusable, words};
-use crate::inventory::switching::{HostNeeds, NicNeeds, PortMode, PortView, Setting};
+use crate::inventory::switching::{HostNeeds, NicNeeds, PortMode, PortSetting, PortView};
 use crate::net::vlan::{Mapping, Vlan, Vni};
 use crate::providers;
-use crate::providers::switching::{Goal, SwitchApi, Terms};
+use crate::providers::switching::{PortGoal, SwitchApi, SwitchCapabilities};
 
 /// Refuses flags that the API does not support, and names the APIs that do.
 pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> {
-    type Ability = fn(&Terms) -> bool;
+    type Ability = fn(&SwitchCapabilities) -> bool;
     let abilities: [(bool, Ability, &str, &str); 4] = [
         (
             wanted.admin.is_some(),
@@ -22,21 +22,21 @@ pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> 
         (wanted.mtu.is_some(), |it| it.sets_mtu, "set an MTU", "--mtu works"),
         (
             wanted.attachment.is_some(),
-            Terms::has_attachments,
+            SwitchCapabilities::has_attachments,
             "use a shared attachment object",
             "--attachment works",
         ),
     ];
-    let terms @ Terms { controller, .. } = api.terms();
+    let capabilities @ SwitchCapabilities { controller, .. } = api.capabilities();
     if let Some((_, has, deed, flags)) =
-        abilities.into_iter().find(|(is_asked, has, ..)| *is_asked && !has(terms))
+        abilities.into_iter().find(|(is_asked, has, ..)| *is_asked && !has(capabilities))
     {
-        let able = providers::switch_apis().map(|it| it.terms()).filter(|it| has(it));
+        let able = providers::switch_apis().map(|it| it.capabilities()).filter(|it| has(it));
         let able = words::join(able.map(|it| format!("{} (--api {})", it.controller, it.name.0)), " or ");
         return Err(refusal!("the port would be configured through {controller}, which cannot {deed}")
             .hint(format!("{flags} only on ports that are managed by {able}.")));
     }
-    if !terms.has_tenants && wanted.tenant.is_some() {
+    if !capabilities.has_tenants && wanted.tenant.is_some() {
         return Err(unusable!(
             "--tenant cannot be used with {controller}, where the tenant is always the host's namespace"
         )
@@ -50,8 +50,9 @@ impl<'a> PortPlanner<'_, 'a> {
     pub fn tenant_of(&self, port: &PortView, api: &dyn SwitchApi) -> String {
         let host = port.host.or_else(|| self.members(port).ok()?.iter().find_map(|member| member.host));
         let host = host.map(|host| &host.object.key);
-        let key =
-            host.or(port.reference(api.terms().name)).or(port.switch_port().map(|port| &port.object.key));
+        let key = host
+            .or(port.reference(api.capabilities().name))
+            .or(port.switch_port().map(|port| &port.object.key));
         key.map(|key| key.namespace.clone()).unwrap_or_default()
     }
 
@@ -61,13 +62,13 @@ impl<'a> PortPlanner<'_, 'a> {
         port: &PortView<'a>,
         wanted: &PortSpec,
         template: Option<&HostNeeds>,
-    ) -> Result<Goal> {
-        let terms = api.terms();
+    ) -> Result<PortGoal> {
+        let capabilities = api.capabilities();
         let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(port, api));
         if let Some(name) = &wanted.attachment {
             let attachment = self.named_attachment(api, &tenant, name)?;
             let key = &attachment.object.key;
-            if !attachment.ignored.is_empty() && port.reference(terms.name) != Some(key) {
+            if !attachment.ignored.is_empty() && port.reference(capabilities.name) != Some(key) {
                 let fields = words::join(&attachment.ignored, " and ");
                 return Err(refusal!("{key} sets {fields}, which the controller never applies to a switch")
                     .hint(
@@ -76,7 +77,7 @@ impl<'a> PortPlanner<'_, 'a> {
             }
             let setting = Some(attachment.setting.clone());
             let attachment = Some(key.clone());
-            return Ok(Goal { setting, attachment, ..Goal::default() });
+            return Ok(PortGoal { setting, attachment, ..PortGoal::default() });
         }
         let unused = |needs: &HostNeeds| {
             refusal!("{} has no link for NIC {}", needs.template, port.name()).hint(
@@ -85,21 +86,28 @@ impl<'a> PortPlanner<'_, 'a> {
             )
         };
         let need = template.map(|needs| needs.of(&port.nic).ok_or_else(|| unused(needs))).transpose()?;
-        let present = self.fabric.setting_under(port, terms.name).cloned().unwrap_or_default();
-        let mtu = if terms.sets_mtu { wanted.mtu.or(need.and_then(|need| need.mtu).map(Some)) } else { None };
-        let keeps_vlans =
-            !terms.has_attachments() && wanted.native.is_none() && wanted.tagged.is_none() && need.is_none();
-        let vlans = if keeps_vlans { present.clone() } else { vlans(terms, port, &present, wanted, need)? };
-        let setting = Setting { mtu: mtu.unwrap_or(present.mtu), ..vlans };
+        let present = self.fabric.setting_under(port, capabilities.name).cloned().unwrap_or_default();
+        let mtu = if capabilities.sets_mtu {
+            wanted.mtu.or(need.and_then(|need| need.mtu).map(Some))
+        } else {
+            None
+        };
+        let keeps_vlans = !capabilities.has_attachments()
+            && wanted.native.is_none()
+            && wanted.tagged.is_none()
+            && need.is_none();
+        let vlans =
+            if keeps_vlans { present.clone() } else { vlans(capabilities, port, &present, wanted, need)? };
+        let setting = PortSetting { mtu: mtu.unwrap_or(present.mtu), ..vlans };
         let is_own = |namespace: &str| wanted.tenant.is_none() || namespace == tenant;
-        let kept = self.fabric.attachment(port, terms.name);
-        let kept = kept.filter(|it| gives(it, &setting) && is_own(it.object.namespace()));
-        let attachment = terms.has_attachments().then(|| {
+        let kept = self.fabric.attachment(port, capabilities.name);
+        let kept = kept.filter(|it| has_exactly(it, &setting) && is_own(it.object.namespace()));
+        let attachment = capabilities.has_attachments().then(|| {
             kept.map_or_else(|| self.attachment_for(api, &tenant, &setting), |it| it.object.key.clone())
         });
         // An unknown port has no VLANs to map. Its API then reports why the port is unknown.
         let vnis = if port.switch_port().is_some() { wanted.vnis.as_slice() } else { &[] };
-        Ok(Goal {
+        Ok(PortGoal {
             mappings: vnis
                 .iter()
                 .map(|(vlan, vni)| mapping(port, &setting, *vlan, *vni))
@@ -107,24 +115,24 @@ impl<'a> PortPlanner<'_, 'a> {
             setting: Some(setting),
             attachment,
             keeps_vlans,
-            keeps_mtu: !terms.has_attachments() && mtu.is_none(),
+            keeps_mtu: !capabilities.has_attachments() && mtu.is_none(),
             admin: wanted.admin,
         })
     }
 }
 
 fn vlans(
-    terms: &Terms,
+    capabilities: &SwitchCapabilities,
     port: &PortView,
-    present: &Setting,
+    present: &PortSetting,
     wanted: &PortSpec,
     need: Option<&NicNeeds>,
-) -> Result<Setting> {
+) -> Result<PortSetting> {
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref()).unwrap_or(&present.tagged);
     let is_idle = port.config().is_some_and(|config| config.is_idle());
     let present_native = if is_idle { None } else { present.native };
     let native = wanted.native.unwrap_or(present_native);
-    if native.is_none() && (terms.needs_native_vlan || tagged.is_empty()) {
+    if native.is_none() && (capabilities.needs_native_vlan || tagged.is_empty()) {
         let lack = if wanted.native.is_some() { "must have a native VLAN" } else { "has no native VLAN yet" };
         let hint = if tagged.is_empty() && need.is_none() {
             "Give the VLAN of an access port with --vlan, or the VLANs of a trunk with --native and --tagged."
@@ -151,12 +159,12 @@ fn vlans(
         )));
     }
     if is_native_alone {
-        return Ok(Setting { native, ..present.clone() });
+        return Ok(PortSetting { native, ..present.clone() });
     }
-    Ok(Setting::new(native, tagged.clone(), None))
+    Ok(PortSetting::new(native, tagged.clone(), None))
 }
 
-fn mapping(port: &PortView, setting: &Setting, vlan: Option<Vlan>, vni: Vni) -> Result<Mapping> {
+fn mapping(port: &PortView, setting: &PortSetting, vlan: Option<Vlan>, vni: Vni) -> Result<Mapping> {
     let name = port.name();
     let carried = setting.vlans();
     let only_vlan = if carried.len() == 1 { carried.iter().next() } else { None };

@@ -6,7 +6,7 @@ use crate::inventory::Check;
 use crate::inventory::switching::{HostView, PortView};
 use crate::plan::Step;
 use crate::providers;
-use crate::providers::switching::{Goal, PortChange};
+use crate::providers::switching::{PortChange, PortGoal};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// Detaches the named NICs, or all of them.
@@ -23,7 +23,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let mut job = self.detach(PortTarget::host(host), request, host.left_attached())?;
         // The resourceVersion of a SwitchPort does not show that a Machine has claimed the host meanwhile.
         let check = Check::new(&host.host.object.key, "the host is unclaimed", |seen| {
-            let is_free = seen.switching.hosts.iter().any(|host| host.is_handed_back());
+            let is_free = seen.switching.hosts.iter().any(|host| host.is_unclaimed_and_unprepared());
             (!is_free).then(|| {
                 "the host was claimed or prepared after the preview, so its ports were not cleared".into()
             })
@@ -43,8 +43,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
         ports: Vec<&PortView<'a>>,
     ) -> Result<Job> {
-        let only = target.api().or(request.api.map(|api| api.terms().name));
-        let mut moves = Vec::new();
+        let only = target.api().or(request.api.map(|api| api.capabilities().name));
+        let mut port_changes = Vec::new();
         for port in ports {
             // A controller may still be working on an earlier `clear`, which `--wait` then follows.
             let lingering = [
@@ -52,17 +52,17 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 port.host.filter(|host| host.applied_to(&port.nic).is_some()).map(|host| host.api),
             ];
             for api in providers::switch_apis() {
-                let name = api.terms().name;
+                let name = api.capabilities().name;
                 if only.is_none_or(|it| it == name)
                     && (port.is_managed_by(name)
                         || api.may_manage(self.fabric.inventory, port)
                         || lingering.contains(&Some(name)))
                 {
-                    moves.push(PortChange::new(self.fabric, api, port.clone(), Goal::default()));
+                    port_changes.push(PortChange::new(self.fabric, api, port.clone(), PortGoal::default()));
                 }
             }
         }
         let needs = target.host.and_then(|host| self.fabric.needs(host));
-        self.plan(target, request, &moves, needs.as_ref())
+        self.plan(target, request, &port_changes, needs.as_ref())
     }
 }

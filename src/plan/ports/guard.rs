@@ -2,10 +2,10 @@
 
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::switching::{ApiName, Phase, PortView, Setting, WiringSource};
+use crate::inventory::switching::{ApiName, CablingSource, Phase, PortSetting, PortView};
 use crate::object::Key;
 use crate::plan::Job;
-use crate::providers::switching::{CHECK_CABLING, PortChange, Terms};
+use crate::providers::switching::{CHECK_CABLING, PortChange, SwitchCapabilities};
 
 impl PortPlanner<'_, '_> {
     pub(super) fn guard(&self, job: &mut Job, request: &PortRequest, step: &PortChange) -> Result<()> {
@@ -22,12 +22,12 @@ impl PortPlanner<'_, '_> {
                 }
                 self.check_port_rules(port, setting)?;
             }
-            if step.is_held_to_limit(step.goal.admin) {
+            if step.must_be_within_limit(step.goal.admin) {
                 self.check_limit(step, step.goal.attachment.as_ref(), setting)?;
             }
         }
-        if step.setting().is_some() || step.api.terms().is_immediate {
-            self.check_rivals(port)?;
+        if step.setting().is_some() || step.api.capabilities().is_immediate {
+            self.check_no_other_nic_on_port(port)?;
         }
         if port.is_boot {
             job.warn(format!(
@@ -37,7 +37,7 @@ impl PortPlanner<'_, '_> {
             ));
         }
         let Some(host) = port.host.filter(|host| host.is_in_use()) else { return Ok(()) };
-        let Terms { controller, is_immediate, .. } = step.api.terms();
+        let SwitchCapabilities { controller, is_immediate, .. } = step.api.capabilities();
         if *is_immediate || request.stage {
             return Ok(());
         }
@@ -64,7 +64,7 @@ impl PortPlanner<'_, '_> {
         }
     }
 
-    fn check_rivals(&self, port: &PortView) -> Result<()> {
+    fn check_no_other_nic_on_port(&self, port: &PortView) -> Result<()> {
         let Some(wiring) = &port.wiring else { return Ok(()) };
         let Some(host) = port.host else { return Ok(()) };
         for other in self.fabric.ports() {
@@ -74,7 +74,7 @@ impl PortPlanner<'_, '_> {
             let is_own = || {
                 rival.object.key == host.object.key
                     && (other.nic.is(&port.nic)
-                        || wiring.source == WiringSource::Lldp && theirs.source == WiringSource::Lldp)
+                        || wiring.source == CablingSource::Lldp && theirs.source == CablingSource::Lldp)
             };
             if theirs.is(wiring) && !is_own() {
                 let source = theirs.evidence();
@@ -85,7 +85,7 @@ impl PortPlanner<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn check_port_rules(&self, view: &PortView, setting: &Setting) -> Result<()> {
+    pub(super) fn check_port_rules(&self, view: &PortView, setting: &PortSetting) -> Result<()> {
         let Some(port) = view.switch_port() else { return Ok(()) };
         let objection = match self.fabric.switching().rules(port) {
             _ if port.object.is_deleting() => Some("is being deleted".into()),
@@ -107,11 +107,11 @@ impl PortPlanner<'_, '_> {
         &self,
         step: &PortChange,
         attachment: Option<&Key>,
-        setting: &Setting,
+        setting: &PortSetting,
     ) -> Result<()> {
         let own = self.tenant_of(&step.port, step.api);
         let tenant = attachment.map_or(own.as_str(), |key| &key.namespace);
-        let Some(problem) = self.fabric.switching().beyond_limit(tenant, &setting.vlans()) else {
+        let Some(problem) = self.fabric.switching().limit_violation(tenant, &setting.vlans()) else {
             return Ok(());
         };
         let show = Command::new("switch-port limit").target(tenant);
@@ -120,9 +120,9 @@ impl PortPlanner<'_, '_> {
     }
 }
 
-fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
+fn check_setting(step: &PortChange, setting: &PortSetting) -> Result<()> {
     let port = &step.port;
-    let may_not_tag = !setting.tagged.is_empty() && !step.api.terms().tags_boot_nic;
+    let may_not_tag = !setting.tagged.is_empty() && !step.api.capabilities().tags_boot_nic;
     if !setting.has_vlans() {
         return Err(refusal!("the chosen attachment has no VLAN")
             .hint("To remove a port's VLANs, use `switch-port clear`."));
@@ -147,7 +147,7 @@ fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
 }
 
 pub(super) fn check_sole_api(step: &PortChange) -> Result<()> {
-    let other = step.port.apis().find(|api| *api != step.api.terms().name);
+    let other = step.port.apis().find(|api| *api != step.api.capabilities().name);
     let Some(name @ ApiName(other)) = other else { return Ok(()) };
     if step.setting().is_none() {
         return Ok(());

@@ -26,7 +26,7 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
         if !is_shared {
             check_overlap(inventory, name, range)?;
         }
-        for other in inventory.switching.allowances(name).iter().filter(|it| it.source != object.key) {
+        for other in inventory.switching.vlan_limits(name).iter().filter(|it| it.source != object.key) {
             if let Some(own) = other.range.as_ref().ok().filter(|own| !range.without(own).is_empty()) {
                 job.warn(format!(
                     "{} also limits this namespace, and allows {}. A VLAN must be within both limits.",

@@ -5,16 +5,16 @@
 
 use super::{PortPlanner, PortTarget};
 use crate::advice::{Code, words};
-use crate::inventory::switching::{Bond, HostNeeds, HostView, NicId, NicNeeds, Setting};
+use crate::inventory::switching::{Bond, HostNeeds, HostView, NicId, NicNeeds, PortSetting};
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
 impl PortPlanner<'_, '_> {
-    pub(super) fn judge_network_data(
+    pub(super) fn check_network_data(
         &self,
         job: &mut Job,
         target: PortTarget,
-        moves: &[PortChange],
+        port_changes: &[PortChange],
         needs: Option<&HostNeeds>,
     ) {
         let Some(host) = target.host else { return };
@@ -41,9 +41,11 @@ impl PortPlanner<'_, '_> {
                  NICs are unknown: {links}."
             ));
         }
-        for step in moves.iter().filter(|step| step.is_change() && !is_left_to_check(host, step)) {
+        for step in
+            port_changes.iter().filter(|step| step.is_change() && !is_covered_by_vlan_mismatch(host, step))
+        {
             let Some(need) = needs.of(&step.port.nic) else { continue };
-            if let Some(problem) = disruption(need, step, step.before, step.setting()) {
+            if let Some(problem) = network_data_conflict(need, step, step.before, step.setting()) {
                 let cure = step.setting().map_or(
                     "Delete the host's Machine first.",
                     |_| "Keep the VLANs that the host uses on the port.",
@@ -54,17 +56,17 @@ impl PortPlanner<'_, '_> {
                     cure,
                 );
             }
-            if let Some(problem) = step.setting().and_then(|setting| need.mtu_beyond(setting)) {
+            if let Some(problem) = step.setting().and_then(|setting| need.mtu_conflict(setting)) {
                 job.warn(format!("{template} {problem}. Larger frames will be dropped."));
             }
         }
         for bond in &needs.bonds {
-            self.judge_bond(job, host, moves, bond);
+            self.check_host_bond(job, host, port_changes, bond);
         }
     }
 
-    fn judge_bond(&self, job: &mut Job, host: &HostView, moves: &[PortChange], bond: &Bond) {
-        let step_of = |nic: &NicId| moves.iter().find(|step| step.port.nic.is(nic));
+    fn check_host_bond(&self, job: &mut Job, host: &HostView, port_changes: &[PortChange], bond: &Bond) {
+        let step_of = |nic: &NicId| port_changes.iter().find(|step| step.port.nic.is(nic));
         let steps = Vec::from_iter(bond.members.iter().filter_map(step_of));
         if !steps.iter().any(|step| step.is_change() && !(step.goal.keeps_vlans && step.goal.keeps_mtu)) {
             return;
@@ -76,7 +78,7 @@ impl PortPlanner<'_, '_> {
             }
         };
         let outcomes = Vec::from_iter(bond.members.iter().map(outcome));
-        let is_found = steps.iter().all(|step| is_left_to_check(host, step))
+        let is_found = steps.iter().all(|step| is_covered_by_vlan_mismatch(host, step))
             && Bond::is_split_by(outcomes.iter().flatten().copied());
         if !is_found && outcomes.windows(2).any(|pair| matches!(pair, [a, b] if a != b)) {
             let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
@@ -101,22 +103,23 @@ impl PortPlanner<'_, '_> {
 
 /// Whether the `vlan-mismatch` finding compares the port's new setting with the network data of the host's
 /// Machine.
-fn is_left_to_check(host: &HostView, step: &PortChange) -> bool {
-    let is_idle = |setting: &Setting| step.port.config().is_some_and(|config| config.is_idle_with(setting));
+fn is_covered_by_vlan_mismatch(host: &HostView, step: &PortChange) -> bool {
+    let is_idle =
+        |setting: &PortSetting| step.port.config().is_some_and(|config| config.is_idle_with(setting));
     host.template.is_some() && step.setting().is_some_and(|setting| !is_idle(setting)) && !step.is_staged()
 }
 
 /// How a change conflicts with the host's network data. Completes "the data template …".
-pub(super) fn disruption(
+pub(super) fn network_data_conflict(
     need: &NicNeeds,
     step: &PortChange,
-    before: Option<&Setting>,
-    after: Option<&Setting>,
+    before: Option<&PortSetting>,
+    after: Option<&PortSetting>,
 ) -> Option<String> {
     if step.goal.keeps_vlans {
         return None;
     }
-    need.unmet_by(after).or_else(|| {
+    need.vlan_conflict(after).or_else(|| {
         // Where the switch changes at once, this is `traffic-cut`.
         let native = before?.native.filter(|native| Some(*native) != after.and_then(|it| it.native))?;
         (need.is_untagged && step.is_staged())

@@ -3,7 +3,7 @@
 
 use super::{PortPlanner, PortTarget};
 use crate::advice::{Code, Note};
-use crate::inventory::switching::{HostNeeds, PortView, Setting, UpDown};
+use crate::inventory::switching::{HostNeeds, PortSetting, PortView, UpDown};
 use crate::object::Key;
 use crate::providers::switching::{PortChange, Transition, unread_limit};
 use crate::providers::{self, KindGroup};
@@ -17,7 +17,7 @@ pub(super) enum Direction {
 /// A port's setting, and the attachment that gives it under an API that has them.
 #[derive(Clone, Copy)]
 struct Side<'s> {
-    setting: Option<&'s Setting>,
+    setting: Option<&'s PortSetting>,
     attachment: Option<&'s Key>,
 }
 
@@ -33,10 +33,10 @@ impl PortPlanner<'_, '_> {
         let new = Side { setting: step.setting(), attachment: step.goal.attachment.as_ref() };
         let (from, to) = if direction == Direction::Forward { (old, new) } else { (new, old) };
         let admin = admin_change(step, direction);
-        let terms = step.api.terms();
+        let capabilities = step.api.capabilities();
         let mut notes = Vec::new();
 
-        let is_touched = !terms.has_attachments() || step.changes_reference();
+        let is_touched = !capabilities.has_attachments() || step.changes_reference();
         let is_down = |view: &PortView| {
             view.config()
                 .is_some_and(|config| config.admin == UpDown::Down && config.link != Some(UpDown::Up))
@@ -44,7 +44,7 @@ impl PortPlanner<'_, '_> {
         let has_no_traffic = is_down(&step.port) && (direction == Direction::Forward || admin.is_none());
         if is_touched && !has_no_traffic {
             let transition = Transition {
-                terms,
+                capabilities,
                 port: &step.port,
                 from: from.setting,
                 to: to.setting,
@@ -53,8 +53,8 @@ impl PortPlanner<'_, '_> {
             };
             notes.extend(transition.cut().and_then(|cut| self.traffic_cut(target, &step.port, &cut)));
         }
-        if step.is_held_to_limit(admin) && (direction == Direction::Forward || step.port.is_attached()) {
-            notes.extend(self.of_tenants(step, from, to));
+        if step.must_be_within_limit(admin) && (direction == Direction::Forward || step.port.is_attached()) {
+            notes.extend(self.tenant_risks(step, from, to));
         }
         notes
     }
@@ -82,7 +82,7 @@ impl PortPlanner<'_, '_> {
         ))
     }
 
-    fn of_tenants(&self, step: &PortChange, from: Side, to: Side) -> Vec<Note> {
+    fn tenant_risks(&self, step: &PortChange, from: Side, to: Side) -> Vec<Note> {
         let Some(setting) = to.setting else { return Vec::new() };
         let inventory = self.fabric.inventory;
         let name = step.port.name();
@@ -107,7 +107,7 @@ impl PortPlanner<'_, '_> {
             }
         }
         if let Some(problem) =
-            other_home.and_then(|home| inventory.switching.beyond_limit(home, &setting.vlans()))
+            other_home.and_then(|home| inventory.switching.limit_violation(home, &setting.vlans()))
         {
             notes.push(Note::risk(
                 Code::TenantBoundary,

@@ -4,7 +4,7 @@ use super::choice::check_flags;
 use super::target::nic_list;
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
 use crate::advice::{Result, refusal, unusable};
-use crate::inventory::switching::{HostNeeds, PortView, Typed, WiringSource};
+use crate::inventory::switching::{CablingSource, HostNeeds, PortView, Typed};
 use crate::providers;
 use crate::providers::switching::{DATA_TEMPLATE, PortChange, SwitchApi, unknown_cabling};
 
@@ -34,7 +34,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 return Err(failure.hint(nic_list(host)));
             }
         }
-        let mut moves = Vec::new();
+        let mut port_changes = Vec::new();
         for port in ports {
             self.check_cabling_is_known(&port, request, wanted)?;
             let api = self.api_for(target, &port, request).map_err(|several| {
@@ -44,14 +44,14 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 objections.reduce(|first, next| next.and(first)).flatten().unwrap_or(several)
             })?;
             check_flags(api, wanted)?;
-            let typed = self.new_wiring(target, &port, request);
+            let typed = self.newly_entered_cabling(target, &port, request);
             let goal = self.goal(api, &port, wanted, template.as_ref())?;
             let mut step = PortChange::new(self.fabric, api, port, goal);
             step.typed = typed;
-            moves.push(step);
+            port_changes.push(step);
         }
         let mut mapped = self.mapped.clone();
-        for mapping in moves.iter().flat_map(|step| &step.goal.mappings) {
+        for mapping in port_changes.iter().flat_map(|step| &step.goal.mappings) {
             if let Some(other) = mapped.iter().find(|other| other.clashes_with(*mapping)) {
                 return Err(refusal!(
                     "VLAN {} would be mapped to VNI {} and VLAN {} to VNI {}, but VLANs and VNIs \
@@ -67,7 +67,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         // If no Machine uses the host yet, the ports are compared with the template from `--from-template`.
         let needs = target.host.and_then(|host| self.fabric.needs(host)).or(template);
-        self.plan(target, request, &moves, needs.as_ref()).inspect(|_| self.mapped = mapped)
+        self.plan(target, request, &port_changes, needs.as_ref()).inspect(|_| self.mapped = mapped)
     }
 
     /// Without cabling, a NIC falls to the API that is set on the host. If that API lacks a flag that the API of a
@@ -112,11 +112,16 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Ok(HostNeeds::new(template, host))
     }
 
-    fn new_wiring(&self, target: PortTarget, port: &PortView, request: &PortRequest) -> Option<Typed> {
+    fn newly_entered_cabling(
+        &self,
+        target: PortTarget,
+        port: &PortView,
+        request: &PortRequest,
+    ) -> Option<Typed> {
         let typed = request.nics.iter().find(|(nic, _)| nic.is(&port.nic))?.1.clone()?;
         let present = target.host?.port(&port.nic).and_then(|port| port.wiring.as_ref());
         let is_known = present.zip(port.wiring.as_ref()).is_some_and(|(old, new)| {
-            old.source == WiringSource::Typed
+            old.source == CablingSource::Typed
                 && old.is(new)
                 && old.port == new.port
                 && old.chassis == new.chassis

@@ -17,41 +17,42 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         &mut self,
         target: PortTarget<'f, 'a>,
         request: &PortRequest,
-        moves: &[PortChange<'a>],
+        port_changes: &[PortChange<'a>],
         needs: Option<&HostNeeds>,
     ) -> Result<Job> {
-        let mut job = target.job(summary(target, moves));
+        let mut job = target.job(summary(target, port_changes));
         let host = target.host.map(|view| view.host);
-        let changed: Vec<_> = moves.iter().filter(|step| step.is_change()).collect();
+        let changed: Vec<_> = port_changes.iter().filter(|step| step.is_change()).collect();
         if host.is_some_and(|host| host.object.is_deleting())
             && changed.iter().any(|it| it.setting().is_some())
         {
             return Err(refusal!("the BareMetalHost is being deleted, so its ports cannot be set")
                 .hint("You can still remove the ports' VLANs with `switch-port clear`."));
         }
-        if let Some(terms) =
-            changed.iter().map(|it| it.api.terms()).find(|it| request.stage && it.is_immediate)
+        if let Some(capabilities) =
+            changed.iter().map(|it| it.api.capabilities()).find(|it| request.stage && it.is_immediate)
         {
             return Err(refusal!(
                 "--stage cannot be used, because {} changes a port immediately",
-                terms.controller
+                capabilities.controller
             )
             .hint("Run the command without --stage at a time when the port may change."));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
-        let parts = moves.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
-        changed.iter().try_for_each(|step| self.check_whole_bond(target, step, moves))?;
+        let parts =
+            port_changes.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
+        changed.iter().try_for_each(|step| self.check_whole_bond(target, step, port_changes))?;
         changed.iter().try_for_each(|step| self.guard(&mut job, request, step))?;
         for step in &changed {
             job.notes.extend(self.risks(target, step, needs, Direction::Forward));
         }
         if !changed.is_empty() {
-            self.judge_network_data(&mut job, target, moves, needs);
+            self.check_network_data(&mut job, target, port_changes, needs);
         }
         let mut provided = BTreeSet::new();
         for step in changed.iter().filter(|step| step.changes_reference()) {
             if let Some((key, setting)) = step.attachment().filter(|(key, _)| provided.insert(*key)) {
-                job.steps.extend(self.provide(step.api, key, setting));
+                job.steps.extend(self.ensure_attachment(step.api, key, setting));
             }
         }
         let drafts = parts.iter().flat_map(|part| &part.drafts);
@@ -59,21 +60,21 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         job.steps.extend(drafts.cloned().map(Step::Create));
         // The host goes first, so that `clear --unclaimed` never sees a new port on an unmarked host.
         let is_hosts = |edit: &Edit| host.is_some_and(|host| host.object.key == edit.key);
-        let mark = host.and_then(|host| Some(host::edit(&host.object, vec![self.mark(host, moves)?])));
+        let mark = host.and_then(|host| Some(host::edit(&host.object, vec![self.mark(host, port_changes)?])));
         let of_host = parts.iter().flat_map(|part| &part.edits).filter(|edit| is_hosts(edit)).cloned();
         job.steps.extend(of_host.chain(mark.transpose()?).reduce(Edit::merged_with).and_then(Step::edit));
-        for (position, (step, part)) in moves.iter().zip(&parts).enumerate() {
+        for (position, (step, part)) in port_changes.iter().zip(&parts).enumerate() {
             for edit in part.edits.iter().filter(|edit| !is_hosts(edit) && provided.insert(&edit.key)) {
-                let mut earlier = moves.iter().zip(&parts).take(position);
+                let mut earlier = port_changes.iter().zip(&parts).take(position);
                 let fellow =
-                    earlier.rfind(|(other, _)| !self.scope.files_only && must_await(step, other, needs));
+                    earlier.rfind(|(other, _)| !self.scope.files_only && must_wait_for(step, other, needs));
                 job.steps
                     .extend(fellow.into_iter().flat_map(|(_, part)| part.follow.clone()).map(Step::Await));
                 job.steps.extend(Step::edit(edit.clone()));
             }
         }
         let mut followed = BTreeSet::new();
-        for (step, part) in moves.iter().zip(parts) {
+        for (step, part) in port_changes.iter().zip(parts) {
             if step.port.host.is_some()
                 && step.is_change()
                 && let Some(wiring) = &step.port.wiring
@@ -91,14 +92,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             );
             job.obstacle = part.obstacle.or(job.obstacle);
         }
-        let immediate = changed.iter().filter(|step| step.api.terms().is_immediate && !self.scope.files_only);
+        let immediate =
+            changed.iter().filter(|step| step.api.capabilities().is_immediate && !self.scope.files_only);
         job.impacts.push((Impact::TrafficDrop, immediate.count()));
-        job.undo = Some(self.undo(&mut job, target, request, moves, needs));
+        job.undo = Some(self.undo(&mut job, target, request, port_changes, needs));
         Ok(job)
     }
 
     /// The change that marks the host as prepared for its next use, or that removes the mark.
-    fn mark(&self, host: &BareMetalHost, moves: &[PortChange]) -> Option<HostChange> {
+    fn mark(&self, host: &BareMetalHost, port_changes: &[PortChange]) -> Option<HostChange> {
         if self.scope.files_only && !host.object.is_from_file() {
             return None;
         }
@@ -112,13 +114,13 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 && !step.port.is_boot
                 && (is_staged || is_waiting)
         };
-        if moves.iter().any(is_for_next_use) {
-            return Some(HostChange::Prepare(host.last_use.clone()));
+        if port_changes.iter().any(is_for_next_use) {
+            return Some(HostChange::Prepare(host.last_provisioning_start.clone()));
         }
         let is_detached = |port: &PortView| {
-            port.is_boot || !port.is_attached() || moves.iter().any(|step| step.port.nic.is(&port.nic))
+            port.is_boot || !port.is_attached() || port_changes.iter().any(|step| step.port.nic.is(&port.nic))
         };
-        let detaches = moves.iter().any(|step| step.setting().is_none() && step.is_change());
+        let detaches = port_changes.iter().any(|step| step.setting().is_none() && step.is_change());
         (detaches && self.fabric.host(&host.object.key)?.ports.iter().all(is_detached))
             .then_some(HostChange::Unprepare)
     }
@@ -126,18 +128,18 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
 
 /// Whether `step` must wait for `earlier` to finish. A running host stays reachable only if one member of a
 /// bond is down at a time.
-fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>) -> bool {
+fn must_wait_for(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>) -> bool {
     let mut bonds = needs.iter().flat_map(|needs| &needs.bonds);
     let is_running = step.port.host.is_some_and(BareMetalHost::is_in_use) && step.setting().is_some();
     is_running
-        && step.api.terms().resets_ports
+        && step.api.capabilities().resets_ports
         && bonds.any(|bond| [step, earlier].iter().all(|it| bond.members.contains(&it.port.nic)))
 }
 
 /// The job's summary, such as "eno2, eno3 on VLAN 100".
-fn summary(target: PortTarget, moves: &[PortChange]) -> String {
+fn summary(target: PortTarget, port_changes: &[PortChange]) -> String {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-    for step in moves {
+    for step in port_changes {
         let outcome = step.goal.to_string();
         match groups.iter_mut().find(|(known, _)| *known == outcome) {
             Some((_, names)) => names.push(step.port.name()),
@@ -148,5 +150,5 @@ fn summary(target: PortTarget, moves: &[PortChange]) -> String {
         names.dedup();
         if target.port.is_some() { outcome } else { format!("{} {outcome}", names.join(", ")) }
     });
-    if moves.is_empty() { "has no VLANs to clear".into() } else { words::join(phrases, "; ") }
+    if port_changes.is_empty() { "has no VLANs to clear".into() } else { words::join(phrases, "; ") }
 }

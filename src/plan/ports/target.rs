@@ -133,7 +133,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         for (nic, typed) in &request.nics {
             let mut port = self.nic(host, nic)?;
             if let Some(typed) = typed {
-                port.wiring = Some(self.fabric.switching().typed_wiring(host.host.object.namespace(), typed));
+                port.wiring =
+                    Some(self.fabric.switching().entered_cabling(host.host.object.namespace(), typed));
             }
             if !ports.iter().any(|known| known.nic.is(&port.nic)) {
                 let mut earlier = ports.iter().filter_map(|known| known.wiring.as_ref());
@@ -169,11 +170,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let inventory = self.fabric.inventory;
         // An API that configures the ports themselves is in charge of its whole switch.
         let switch = port.wiring.as_ref().and_then(|wiring| wiring.switches.first());
-        let keeper =
-            switch.and_then(|it| providers::switch_api(it.api)).filter(|it| !it.terms().has_attachments());
+        let keeper = switch
+            .and_then(|it| providers::switch_api(it.api))
+            .filter(|it| !it.capabilities().has_attachments());
         let is_fitting = |api: &&dyn SwitchApi| match (port.api(), keeper) {
-            (Some(_), _) => port.is_managed_by(api.terms().name),
-            (None, Some(keeper)) => keeper.terms().name == api.terms().name,
+            (Some(_), _) => port.is_managed_by(api.capabilities().name),
+            (None, Some(keeper)) => keeper.capabilities().name == api.capabilities().name,
             (None, None) => api.fits(inventory, port),
         };
         match Vec::from_iter(providers::switch_apis().filter(is_fitting)) {
@@ -191,7 +193,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn candidate_apis(&self, port: &PortView, request: &PortRequest) -> Vec<&'static dyn SwitchApi> {
         let mut apis = self.fitting_apis(port);
         let owner = port.switch_port().map(|port| port.api);
-        let has_owner = apis.iter().any(|api| Some(api.terms().name) == owner);
+        let has_owner = apis.iter().any(|api| Some(api.capabilities().name) == owner);
         // A user who stages a change does not expect an API that changes the switch immediately.
         if has_owner && port.api().is_none() && !request.stage {
             apis.retain(|api| !api.is_ineffective(self.fabric.inventory, port));
@@ -207,32 +209,34 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     ) -> Result<&'static dyn SwitchApi> {
         let own = target.api().and_then(providers::switch_api);
         match (own, request.api, &self.candidate_apis(port, request)[..]) {
-            (Some(own), Some(asked), _) if own.terms().name != asked.terms().name => Err(unusable!(
-                "{} is managed by {}, not by the API that --api names",
-                target.key,
-                own.terms().controller
-            )
-            .hint("Leave out --api.")),
+            (Some(own), Some(asked), _) if own.capabilities().name != asked.capabilities().name => {
+                Err(unusable!(
+                    "{} is managed by {}, not by the API that --api names",
+                    target.key,
+                    own.capabilities().controller
+                )
+                .hint("Leave out --api."))
+            }
             (Some(api), ..) | (_, Some(api), _) | (_, _, &[api]) => Ok(api),
             (.., []) => Err(refusal!(
                 "this cluster has no known API that can configure the switch port of {}",
                 port.name()
             )),
             (.., apis) => {
-                let choices = apis
-                    .iter()
-                    .map(|api| format!("--api {} to use {}", api.terms().name.0, api.terms().controller));
+                let choices = apis.iter().map(|api| {
+                    format!("--api {} to use {}", api.capabilities().name.0, api.capabilities().controller)
+                });
                 let flags = words::join(choices, ", or ");
-                let doubts = apis.iter().filter(|api| api.may_manage(self.fabric.inventory, port));
-                let doubts = doubts.map(|api| {
+                let possible_users = apis.iter().filter(|api| api.may_manage(self.fabric.inventory, port));
+                let possible_users = possible_users.map(|api| {
                     format!(
                         "The objects that show whether {} manages the port could not be read or are \
                          ambiguous.",
-                        api.terms().controller
+                        api.capabilities().controller
                     )
                 });
                 Err(unusable!("more than one API could configure the switch port of {}", port.name())
-                    .details(doubts)
+                    .details(possible_users)
                     .hint(format!("Add {flags}.")))
             }
         }

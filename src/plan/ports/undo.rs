@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::network_data::disruption;
+use super::network_data::network_data_conflict;
 use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Code, Command, Failure, Note, words};
-use crate::inventory::switching::{HostNeeds, NicId, PortConfig, PortMode, Setting, UpDown, WiringSource};
+use crate::inventory::switching::{
+    CablingSource, HostNeeds, NicId, PortConfig, PortMode, PortSetting, UpDown,
+};
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
@@ -18,14 +20,14 @@ impl<'a> PortPlanner<'_, 'a> {
         job: &mut Job,
         target: PortTarget,
         request: &PortRequest,
-        moves: &[PortChange<'a>],
+        port_changes: &[PortChange<'a>],
         needs: Option<&HostNeeds>,
     ) -> Vec<Command> {
-        let changes = Vec::from_iter(moves.iter().filter(|step| step.is_change()));
+        let changes = Vec::from_iter(port_changes.iter().filter(|step| step.is_change()));
         let mut groups: Vec<(Command, Vec<&NicId>)> = Vec::new();
         let mut allowed = BTreeSet::new();
         for step in &changes {
-            if let Some(refusal) = self.refusal_to_undo(step) {
+            if let Some(refusal) = self.why_undo_would_be_refused(step) {
                 job.warn(format!(
                     "No command can undo this change on {}, because the previous setting would be \
                      refused: {refusal}.",
@@ -39,8 +41,8 @@ impl<'a> PortPlanner<'_, 'a> {
                 }
             }
             let commands = match step.port.config() {
-                Some(config) if !step.api.terms().has_attachments() => {
-                    self.resetting(target, step, config, moves).unwrap_or_else(|cause| {
+                Some(config) if !step.api.capabilities().has_attachments() => {
+                    self.undo_own_config(target, step, config, port_changes).unwrap_or_else(|cause| {
                         job.warn(format!(
                             "No command can undo this change on {}, because {cause}.",
                             step.port.name()
@@ -48,7 +50,7 @@ impl<'a> PortPlanner<'_, 'a> {
                         Vec::new()
                     })
                 }
-                _ => vec![self.restoring(target, request, step)],
+                _ => vec![self.undo_attachment(target, request, step)],
             };
             for command in commands {
                 match groups.iter_mut().find(|(known, _)| *known == command) {
@@ -68,7 +70,9 @@ impl<'a> PortPlanner<'_, 'a> {
                 members.contains(&step.port.nic)
                     && !groups.iter().any(|(_, nics)| members.iter().all(|nic| nics.contains(&nic)))
             };
-            needs.of(&step.port.nic).is_some_and(|need| disruption(need, step, step.setting(), old).is_some())
+            needs
+                .of(&step.port.nic)
+                .is_some_and(|need| network_data_conflict(need, step, step.setting(), old).is_some())
                 || needs.bonds.iter().any(|bond| splits(&bond.members))
         });
         if breaks_host {
@@ -84,13 +88,13 @@ impl<'a> PortPlanner<'_, 'a> {
 
     /// Why `set` would refuse to restore the current setting, such as for a VLAN outside the tenant's
     /// limit.
-    fn refusal_to_undo(&self, step: &PortChange) -> Option<Failure> {
+    fn why_undo_would_be_refused(&self, step: &PortChange) -> Option<Failure> {
         if !step.port.is_attached() {
             return None;
         }
         let old = step.before?;
         let admin = step.goal.admin.and(step.port.config()).map(|config| config.admin);
-        if !step.is_held_to_limit(admin) {
+        if !step.must_be_within_limit(admin) {
             return None;
         }
         self.check_limit(step, step.reference(), old)
@@ -100,32 +104,35 @@ impl<'a> PortPlanner<'_, 'a> {
 
     /// The undo commands for a port that is configured on its own object. The members of a bond go back
     /// together.
-    fn resetting(
+    fn undo_own_config(
         &self,
         target: PortTarget,
         step: &PortChange,
         config: &PortConfig,
-        moves: &[PortChange<'a>],
+        port_changes: &[PortChange<'a>],
     ) -> Result<Vec<Command>, &'static str> {
-        let commands = resets(target, step, config)?;
+        let commands = commands_to_restore(target, step, config)?;
         let is_alike = |other: &&PortChange| {
-            other.port.config().is_some_and(|config| resets(target, other, config).as_ref() == Ok(&commands))
+            other
+                .port
+                .config()
+                .is_some_and(|config| commands_to_restore(target, other, config).as_ref() == Ok(&commands))
         };
-        match self.fellows(step, moves).iter().all(is_alike) {
+        match self.changes_in_same_bond(step, port_changes).iter().all(is_alike) {
             true => Ok(commands),
             false => Err("the ports of its bond have different settings now"),
         }
     }
 
     /// The undo command for a port that refers to an attachment.
-    fn restoring(&self, target: PortTarget, request: &PortRequest, step: &PortChange) -> Command {
+    fn undo_attachment(&self, target: PortTarget, request: &PortRequest, step: &PortChange) -> Command {
         let mut command = match step.reference() {
             None => target.command("switch-port clear"),
             Some(key) => {
                 let set = target.command("switch-port set");
-                let is_expressible = |old: &Setting| {
+                let is_expressible = |old: &PortSetting| {
                     let new = step.setting();
-                    *old == Setting::new(old.native, old.tagged.clone(), old.mtu)
+                    *old == PortSetting::new(old.native, old.tagged.clone(), old.mtu)
                         && old.native.is_some()
                         && (old.mtu.is_some() || new.is_none_or(|new| new.mtu.is_none()))
                         && (step.port.host.is_some() || new.is_some())
@@ -138,12 +145,12 @@ impl<'a> PortPlanner<'_, 'a> {
                 }
             }
         };
-        let old_wiring = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
+        let old_cabling = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
         let was_rewired = step.typed.is_some() && step.before.is_some();
         if was_rewired
-            && step.port.is_set_on_host(step.api.terms().name)
-            && let Some(old) = old_wiring
-            && (old.source == WiringSource::Typed
+            && step.port.is_set_on_host(step.api.capabilities().name)
+            && let Some(old) = old_cabling
+            && (old.source == CablingSource::Typed
                 || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
@@ -154,11 +161,15 @@ impl<'a> PortPlanner<'_, 'a> {
             && target.port.is_none()
             && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
         let api = request.api.or(could_be_either.then_some(step.api));
-        command.options("--api", api.map(|api| api.terms().name.0)).flag_if(request.stage, "--stage")
+        command.options("--api", api.map(|api| api.capabilities().name.0)).flag_if(request.stage, "--stage")
     }
 }
 
-fn resets(target: PortTarget, step: &PortChange, config: &PortConfig) -> Result<Vec<Command>, &'static str> {
+fn commands_to_restore(
+    target: PortTarget,
+    step: &PortChange,
+    config: &PortConfig,
+) -> Result<Vec<Command>, &'static str> {
     let old = &config.setting;
     let new = step.setting();
     let plain = target.command("switch-port set");
@@ -181,7 +192,7 @@ fn resets(target: PortTarget, step: &PortChange, config: &PortConfig) -> Result<
     Ok(commands)
 }
 
-fn with_vlans(set: Command, setting: &Setting) -> Command {
+fn with_vlans(set: Command, setting: &PortSetting) -> Command {
     if setting.mode == PortMode::Access {
         return set.options("--vlan", setting.native);
     }

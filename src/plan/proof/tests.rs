@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::fixture::*;
-use crate::inventory::Gap;
+use crate::inventory::FailedList;
 use crate::model::{ClaimRecords, RecordUse, UseChecker};
 
 const LOCAL: &str = "InClusterIPPool";
@@ -64,14 +64,14 @@ impl Case {
     }
 
     fn verdict(&self) -> &'static str {
-        verdict(&self.inventory(), Ground::Request { without_controller: false })
+        verdict(&self.inventory(), DeletionReason::Request { without_controller: false })
     }
 }
 
-fn verdict(inventory: &Inventory, ground: Ground) -> &'static str {
+fn verdict(inventory: &Inventory, ground: DeletionReason) -> &'static str {
     let ledger = Ledger::new(inventory);
     let entry = ClaimRecords::all(&ledger.fleet).next().unwrap();
-    match Release::proven(&UseChecker::new(&ledger), &entry, ground) {
+    match Release::if_proven_unused(&UseChecker::new(&ledger), &entry, ground) {
         Ok(_) => "freed",
         Err(RecordUse::Used { .. }) => "used",
         Err(RecordUse::Unproven(_)) => "undecidable",
@@ -137,9 +137,11 @@ fn nothing_is_freed_when_a_list_has_failed() {
     let case = Case::new(LOCAL, "x").marked(RESERVATION);
     let mut inventory = case.inventory();
     let kind = key(&vsphere_machine("u/db", STATIC)[0]).kind;
-    let gap = Gap { kind, read_only_in: Some("t".into()), is_forbidden: true, reason: String::new() };
+    let gap = FailedList { kind, read_only_in: Some("t".into()), is_forbidden: true, reason: String::new() };
     inventory.coverage.gaps.push(gap);
-    for ground in [Ground::Request { without_controller: true }, Ground::GivenUpBy(&key(&case.cluster))] {
+    for ground in
+        [DeletionReason::Request { without_controller: true }, DeletionReason::GivenUpBy(&key(&case.cluster))]
+    {
         assert_eq!(verdict(&inventory, ground), "undecidable");
     }
 }
@@ -158,17 +160,18 @@ fn a_move_frees_nothing() {
 
 #[test]
 fn whoever_gives_an_address_up_frees_it_only_if_nobody_else_has_it() {
-    let leaver = vsphere_machine("t/m", STATIC);
+    let departing_user = vsphere_machine("t/m", STATIC);
     let marks = "metadata: {annotations: {kubectl-netplan/purpose: static, kubectl-netplan/consumer: \
          VSphereMachine/m}}";
     let case = || {
         Case::new(LOCAL, "m-nic0")
             .marked(RESERVATION)
             .marked(marks)
-            .owned_by(&leaver[0])
-            .beside(leaver.clone())
+            .owned_by(&departing_user[0])
+            .beside(departing_user.clone())
     };
-    let given_up = |case: Case| verdict(&case.inventory(), Ground::GivenUpBy(&key(&leaver[0])));
+    let given_up =
+        |case: Case| verdict(&case.inventory(), DeletionReason::GivenUpBy(&key(&departing_user[0])));
     assert_eq!(case().verdict(), "used");
     assert_eq!(given_up(case()), "freed");
     assert_eq!(given_up(case().marked(KEEP)), "kept");

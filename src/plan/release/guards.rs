@@ -30,11 +30,11 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Ve
 }
 
 fn unchanged(inventory: &Inventory, key: &Key) -> Check {
-    let before = Bearing::of(inventory, key);
+    let before = UsageState::of(inventory, key);
     let own_key = key.clone();
     Check::new(key, format!("{key} is unchanged since the preview"), move |now| {
         // An object that has been deleted since then uses nothing.
-        let now = Bearing::of(now, &own_key)?;
+        let now = UsageState::of(now, &own_key)?;
         let change = if before.is_some() { "changed" } else { "been created" };
         (before.as_ref() != Some(&now)).then(|| {
             format!(
@@ -47,7 +47,7 @@ fn unchanged(inventory: &Inventory, key: &Key) -> Check {
 
 /// The parts of an object that decide whether it uses an address.
 #[derive(Default, PartialEq)]
-struct Bearing {
+struct UsageState {
     uid: Option<String>,
     owners: Vec<Key>,
     marks: Vec<(String, String)>,
@@ -57,7 +57,7 @@ struct Bearing {
     is_running_or_paused: bool,
 }
 
-impl Bearing {
+impl UsageState {
     fn of(inventory: &Inventory, key: &Key) -> Option<Self> {
         let is_mark = |(name, _): &(String, String)| name.starts_with(marks::MANAGER);
         let plain = |object: &Object| Self {

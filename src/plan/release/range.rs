@@ -21,7 +21,7 @@ pub(super) fn risk<'a>(
         let cluster = entry.cluster().map(|name| format!(" of Cluster {name}")).unwrap_or_default();
         match entry.purpose() {
             _ if entry.is_kept() => others.push(format!("{label} (annotated {})", marks::KEEP)),
-            _ if entry.is_unsettled() => {}
+            _ if entry.is_interrupted() => {}
             Some(Purpose::Reservation) => {
                 blocks.insert(format!(
                     "the reservations for {}{cluster}",
@@ -29,8 +29,9 @@ pub(super) fn risk<'a>(
                 ));
             }
             Some(Purpose::Endpoint) => others.push(format!("{label} (the endpoint{cluster})")),
-            _ => others
-                .extend(entry.unseen_user(&checker.ledger.fleet).map(|user| format!("{label} ({user})"))),
+            _ => others.extend(
+                entry.possible_external_user(&checker.ledger.fleet).map(|user| format!("{label} ({user})")),
+            ),
         }
     }
     if blocks.len() <= 1 && others.is_empty() {

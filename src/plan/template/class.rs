@@ -3,12 +3,12 @@
 use super::rollout::{self, Rollout};
 use super::{Edited, TemplateRequest, edit, route};
 use crate::advice::{Result, refusal, words};
-use crate::inventory::{Group, Inventory, Template};
+use crate::inventory::{Inventory, MachineGroup, Template};
 use crate::model::{lookup, templates};
 use crate::object::{Key, Name, Scope};
 use crate::plan::{Allocator, Job};
-use crate::providers::cluster_class::member::Member;
-use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::cluster_class::member::TopologyEntry;
+use crate::providers::cluster_class::patches::ClassInputs;
 use crate::providers::{self, KindGroup, capi};
 
 /// Finds the topology entry from which `group` was generated. Without `group` it goes by the name, because
@@ -17,16 +17,17 @@ pub(super) fn member<'a>(
     inventory: &'a Inventory,
     scope: &Scope,
     name: &Name,
-    group: Option<&Group>,
-) -> Result<Option<Member<'a>>> {
-    let name = lookup::spelled_out(name);
+    group: Option<&MachineGroup>,
+) -> Result<Option<TopologyEntry<'a>>> {
+    let name = lookup::with_full_kind(name);
     let has_kind = |kind_group| providers::kinds_of(kind_group).any(|kind| name.has_kind(kind));
-    let is_meant = |member: &Member| match (group, &member.name, member.cluster.object.name()) {
+    let is_meant = |member: &TopologyEntry| match (group, &member.name, member.cluster.object.name()) {
         (Some(group), ..) => member.generated(inventory).is_some_and(|it| it.object.key == group.object.key),
         (None, Some(own), _) => *own == name.name && has_kind(KindGroup::Deployments),
         (None, None, cluster) => cluster == name.name && has_kind(KindGroup::ControlPlanes),
     };
-    let mut found = Vec::from_iter(inventory.clusters_in(scope).flat_map(Member::all).filter(is_meant));
+    let mut found =
+        Vec::from_iter(inventory.clusters_in(scope).flat_map(TopologyEntry::all).filter(is_meant));
     if found.len() > 1 {
         return Err(lookup::in_several_clusters(&name, found.iter().map(|it| it.cluster.object.key.path())));
     }
@@ -51,7 +52,7 @@ pub(super) fn member<'a>(
 
 pub(super) fn plan<'a>(
     allocator: &Allocator<'a>,
-    member: &Member<'a>,
+    member: &TopologyEntry<'a>,
     request: &TemplateRequest,
 ) -> Result<Job> {
     let inventory = allocator.inventory;
@@ -70,18 +71,18 @@ pub(super) fn plan<'a>(
     }
     let changed = change(&inputs, source, &edited, request.whole_class)?;
     if !request.whole_class {
-        route::narrowest(&mut job, inventory, &changed, source)?;
+        route::change_one_entry(&mut job, inventory, &changed, source)?;
         rollout::add(&mut job, allocator.fleet, &[own]);
         return Ok(job);
     }
     check_whole_class(inventory, &changed, source)?;
     let others = route::users(inventory, &changed);
-    let foreseen = Vec::from_iter(others.iter().map(Member::foreseen));
+    let foreseen = Vec::from_iter(others.iter().map(TopologyEntry::foreseen));
     let mut rollouts = Vec::new();
     for (other, foreseen) in others.iter().zip(&foreseen) {
         let group = group_of(inventory, other, foreseen)?;
-        let of = |inputs: &Inputs<'a>| {
-            templates::rendered(&Inputs { member: other.clone(), ..inputs.clone() }, &source.object.key)
+        let of = |inputs: &ClassInputs<'a>| {
+            templates::rendered(&ClassInputs { member: other.clone(), ..inputs.clone() }, &source.object.key)
         };
         let before = of(&inputs)?;
         let after = of(&changed)?;
@@ -117,7 +118,11 @@ fn only_template(rendered: &Inventory) -> Result<&Template> {
     })
 }
 
-fn group_of<'g>(inventory: &'g Inventory, member: &Member, foreseen: &'g Inventory) -> Result<&'g Group> {
+fn group_of<'g>(
+    inventory: &'g Inventory,
+    member: &TopologyEntry,
+    foreseen: &'g Inventory,
+) -> Result<&'g MachineGroup> {
     let group = member.generated(inventory).or_else(|| foreseen.groups.iter().next());
     group.ok_or_else(|| {
         refusal!("the topology entry for {member} is not valid").hint("Fix the Cluster's topology first.")
@@ -127,11 +132,11 @@ fn group_of<'g>(inventory: &'g Inventory, member: &Member, foreseen: &'g Invento
 /// Finds the class inputs that produce the edited template, and verifies them by rendering the template
 /// again.
 fn change<'a>(
-    inputs: &Inputs<'a>,
+    inputs: &ClassInputs<'a>,
     source: &Template,
     edited: &Edited,
     whole_class: bool,
-) -> Result<Inputs<'a>> {
+) -> Result<ClassInputs<'a>> {
     let key: &Key = &source.object.key;
     let Some(provider) = providers::machines(&key.kind) else {
         let provider = providers::bare_metal(&key.kind)
@@ -139,7 +144,7 @@ fn change<'a>(
         return inputs.with_data_template_of(provider, &edited.document);
     };
     let wanted = providers::decode::single(key, Some(&edited.document));
-    let attempt = |inputs: &Inputs<'a>| {
+    let attempt = |inputs: &ClassInputs<'a>| {
         let changed = inputs.changed_to(provider, &edited.document)?;
         if only_template(&templates::rendered(&changed, key)?)?.nics == only_template(&wanted)?.nics {
             return Ok(changed);
@@ -160,7 +165,7 @@ fn change<'a>(
     attempt(inputs)
 }
 
-fn check_whole_class(inventory: &Inventory, changed: &Inputs, source: &Template) -> Result<()> {
+fn check_whole_class(inventory: &Inventory, changed: &ClassInputs, source: &Template) -> Result<()> {
     let class = &changed.class.object.key;
     if let Some(name) = changed.overrides.keys().next() {
         return Err(refusal!(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::inventory::{Group, Inventory, Item};
+use crate::inventory::{Inventory, Item, MachineGroup};
 use crate::object::{Draft, Object, json, marks};
 use crate::plan::{Job, Step};
 use crate::providers::capi;
@@ -20,7 +20,12 @@ pub(super) fn add_copy(job: &mut Job, inventory: &Inventory, copy: Draft) -> Str
 }
 
 /// A copy that is also owned by the Cluster of the MachineDeployment or control plane.
-pub(super) fn copy_for(inventory: &Inventory, group: &Group, original: &Object, edited: Value) -> Draft {
+pub(super) fn copy_for(
+    inventory: &Inventory,
+    group: &MachineGroup,
+    original: &Object,
+    edited: Value,
+) -> Draft {
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(original.namespace(), name));
     copy_of(original, edited, cluster.map(|cluster| &cluster.object))
 }

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::advice::{Command, Result, refusal, words};
-use crate::inventory::{Fleet, Group, GuestLink, MachineView, Nic, Pool, RouteSource, Template};
+use crate::inventory::{Fleet, GuestLink, MachineGroup, MachineView, Nic, Pool, RouteSource, Template};
 use crate::model::guest::GuestNetwork;
 use crate::model::guest::changes::{is_same_link, short_network_name};
-use crate::model::nic::{AddressSource, Dhcp, Intent, NicName};
+use crate::model::nic::{Dhcp, Intent, IpConfiguration, NicName};
 use crate::model::{hosts, lookup};
 use crate::net::{Family, Route};
 use crate::object::Name;
 use crate::plan::Job;
 
 /// One link of the template, and the same link of each running machine.
-struct Comparison<'c> {
+struct LinkComparison<'c> {
     own: &'c GuestLink,
     running: Vec<(&'c MachineView<'c>, &'c GuestLink)>,
     /// A sentence for each setting on which the machines differ.
@@ -26,7 +26,7 @@ struct Comparison<'c> {
 pub(super) fn settings(
     job: &mut Job,
     fleet: &Fleet,
-    group: &Group,
+    group: &MachineGroup,
     template: &Template,
 ) -> Result<Vec<(Option<NicName>, Intent)>> {
     let inventory = fleet.inventory;
@@ -42,22 +42,23 @@ pub(super) fn settings(
     job.copies_machines = true;
 
     let mut asked = job.intents.clone();
-    asked.retain(|asked| asked.link.is_some() || asked.intent != AddressSource::Present.into());
+    asked.retain(|asked| asked.link.is_some() || asked.intent != IpConfiguration::Present.into());
     let mut settings = Vec::new();
     for link in &own.links {
         let position =
             asked.iter().position(|it| it.is_for(link) && (it.link.is_some() || own.links.len() == 1));
         let typed = position.map(|position| asked.remove(position).intent);
-        let intent = typed.clone().unwrap_or_else(|| AddressSource::Present.into());
+        let intent = typed.clone().unwrap_or_else(|| IpConfiguration::Present.into());
         let running = guests.iter().filter_map(|(view, guest)| {
             Some((*view, guest.links.iter().find(|other| is_same_link(other, link))?))
         });
-        let mut comparison = Comparison { own: link, running: running.collect(), differences: Vec::new() };
+        let mut comparison =
+            LinkComparison { own: link, running: running.collect(), differences: Vec::new() };
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
-        let copied = comparison.missing_from(&intent, &pools);
+        let copied = comparison.settings_to_copy(&intent, &pools);
         if link.is_waiting
-            && intent.source == AddressSource::Present
-            && copied.source == AddressSource::Present
+            && intent.source == IpConfiguration::Present
+            && copied.source == IpConfiguration::Present
         {
             return Err(refusal!(
                 "{} has no IP configuration in the template, and the running Machines have none in common \
@@ -77,7 +78,7 @@ pub(super) fn settings(
         }
         job.warn_of_all(comparison.differences);
 
-        let has_copies = copied != AddressSource::Present.into();
+        let has_copies = copied != IpConfiguration::Present.into();
         if has_copies {
             let flags = copied.as_flags(Command::new("")).flags().join(" ");
             job.effect(format!("{} gets these settings from the running Machines: {flags}", link.title()));
@@ -94,9 +95,9 @@ pub(super) fn settings(
 
 /// Merges the two intents. `copied` has only the settings that `typed` does not set.
 fn merged(mut typed: Intent, copied: Intent) -> Intent {
-    if typed.source == AddressSource::Present {
+    if typed.source == IpConfiguration::Present {
         typed.source = copied.source;
-        typed.dhcp_beside = copied.dhcp_beside;
+        typed.dhcp_for_other_family = copied.dhcp_for_other_family;
     }
     typed.nameservers.extend(copied.nameservers);
     typed.search_domains.extend(copied.search_domains);
@@ -106,37 +107,37 @@ fn merged(mut typed: Intent, copied: Intent) -> Intent {
     typed
 }
 
-impl Comparison<'_> {
+impl LinkComparison<'_> {
     /// The settings that the Machines have in common, and that neither the template nor the intent has.
     /// `pools` are the pools that the intent names.
-    fn missing_from(&mut self, intent: &Intent, pools: &[&Pool]) -> Intent {
-        let mut copied = Intent::from(AddressSource::Present);
-        if intent.source == AddressSource::Present && self.own.is_waiting {
+    fn settings_to_copy(&mut self, intent: &Intent, pools: &[&Pool]) -> Intent {
+        let mut copied = Intent::from(IpConfiguration::Present);
+        if intent.source == IpConfiguration::Present && self.own.is_waiting {
             copied = self.source().unwrap_or(copied);
         }
         if intent.mtu.is_none() {
-            let mtu = self.agreed("MTU", |link| Vec::from_iter(link.mtu));
+            let mtu = self.common_values("MTU", |link| Vec::from_iter(link.mtu));
             copied.mtu = mtu.first().copied().filter(|mtu| Some(*mtu) != self.own.mtu);
         }
         let overrides = self.running.iter().filter_map(|(view, _)| view.overrides.get(self.own.nic?));
         let overrides = Vec::from_iter(overrides);
         if intent.network.is_none() && overrides.iter().all(|it| it.network.is_none()) {
             let own = self.own.network.as_deref().map(short_network_name);
-            let network = self.agreed("network", |link| Vec::from_iter(link.network.clone())).pop();
+            let network = self.common_values("network", |link| Vec::from_iter(link.network.clone())).pop();
             copied.network = network.filter(|network| Some(short_network_name(network)) != own);
         }
-        if intent.source == AddressSource::NoIp {
+        if intent.source == IpConfiguration::NoIp {
             return copied;
         }
         if intent.nameservers.is_empty() && overrides.iter().all(|it| it.nameservers.is_none()) {
-            let nameservers = self.agreed("name servers", |link| link.nameservers.clone());
+            let nameservers = self.common_values("name servers", |link| link.nameservers.clone());
             let leaves_pool = self.own.has_pools_nameservers && !pools.is_empty();
             if nameservers != self.own.nameservers || leaves_pool {
                 copied.nameservers = nameservers;
             }
         }
         if intent.search_domains.is_empty() && overrides.iter().all(|it| it.search_domains.is_none()) {
-            let domains = self.agreed("search domains", |link| link.search_domains.clone());
+            let domains = self.common_values("search domains", |link| link.search_domains.clone());
             if domains != self.own.search_domains {
                 copied.search_domains = domains.iter().filter_map(|domain| domain.parse().ok()).collect();
             }
@@ -144,7 +145,7 @@ impl Comparison<'_> {
         copied.routes = self.routes(pools);
         for family in Family::BOTH {
             if !self.gets_gateway(family, intent, pools) {
-                let gateways = self.agreed("gateway", |link| gateways(link, family));
+                let gateways = self.common_values("gateway", |link| gateways(link, family));
                 copied.routes.extend(gateways.first().map(|via| Route {
                     to: family.everywhere(),
                     via: *via,
@@ -155,7 +156,7 @@ impl Comparison<'_> {
         // The loss of a whole address family is reported as such, and its routes could not work.
         let families =
             Vec::from_iter(Family::BOTH.into_iter().filter(|it| self.gets_family(*it, intent, pools)));
-        let copies_source = copied.source != AddressSource::Present;
+        let copies_source = copied.source != IpConfiguration::Present;
         copied.routes.retain(|route| copies_source || families.contains(&Family::of(route.via)));
         copied.routes.retain(|route| {
             let is_removed = intent
@@ -168,7 +169,7 @@ impl Comparison<'_> {
     }
 
     /// The values that every machine has, in the first machine's order. Empty if the machines differ.
-    fn agreed<T: Ord + Clone + ToString>(
+    fn common_values<T: Ord + Clone + ToString>(
         &mut self,
         setting: &str,
         values: impl Fn(&GuestLink) -> Vec<T>,
@@ -207,7 +208,7 @@ impl Comparison<'_> {
         let mut routes = Vec::new();
         for to in BTreeSet::from_iter(all.map(|route| route.to)) {
             let to_there = |link: &GuestLink| static_routes(link).filter(|route| route.to == to).collect();
-            routes.extend(self.agreed(&format!("route to {to}"), to_there));
+            routes.extend(self.common_values(&format!("route to {to}"), to_there));
         }
         // A route through the old pool's gateway is lost with that pool, unless the new pool has a gateway
         // too.
@@ -248,7 +249,7 @@ impl Comparison<'_> {
     /// The IP configuration (pools, DHCP or no IP) that all Machines have, if it is the same on each.
     fn source(&self) -> Option<Intent> {
         let index = self.own.nic?;
-        let mut sources = self.running.iter().map(|(view, _)| source_of(view.nics.get(index)?));
+        let mut sources = self.running.iter().map(|(view, _)| ip_configuration_of(view.nics.get(index)?));
         let first = sources.next()??;
         sources.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
@@ -259,13 +260,13 @@ const MOST_VARIANTS: usize = 4;
 
 /// The NIC's IP configuration as an intent. Absent for a static address, which no template can have, and for
 /// DHCP overrides, which no flag sets.
-fn source_of(nic: &Nic) -> Option<Intent> {
+fn ip_configuration_of(nic: &Nic) -> Option<Intent> {
     if !nic.addresses.is_empty() || nic.is_unaddressed() || !nic.dhcp_overrides.is_empty() {
         return None;
     }
     let names =
         nic.pools.iter().map(|pool| Name { kind: Some(pool.kind.qualified()), name: pool.name.clone() });
-    let pools = (!nic.pools.is_empty()).then(|| AddressSource::Pools(names.collect(), Vec::new()));
+    let pools = (!nic.pools.is_empty()).then(|| IpConfiguration::Pools(names.collect(), Vec::new()));
     let dhcp = match (nic.dhcp4, nic.dhcp6) {
         (true, true) => Some(Dhcp::Both),
         (true, false) => Some(Dhcp::V4),

@@ -12,14 +12,14 @@ use super::copy::{add_copy, copy_for};
 use super::{Edited, given_twice};
 use crate::advice::{Code, Result, refusal, unusable, words};
 use crate::inventory::{
-    DataTemplate, Group, Inventory, LinkKind, Placement, Pool, PoolSource, Template, claim_user,
+    DataTemplate, Inventory, LinkKind, MachineGroup, Placement, Pool, PoolSource, Template, claim_user,
 };
 use crate::model::lookup;
 use crate::net::{Family, Route};
 use crate::object::{Draft, Key, json};
-use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
+use crate::plan::claim::{Dhcp, Intent, IpConfiguration, NicName};
 use crate::plan::{Allocator, Job};
-use crate::providers::{self, BareMetalProvider, LinkChange, LinkSource, decode};
+use crate::providers::{self, BareMetalProvider, LinkChange, LinkIpConfiguration, decode};
 
 /// What the user asks for one link, with the names looked up.
 struct LinkRequest<'a, 'i> {
@@ -31,7 +31,7 @@ struct LinkRequest<'a, 'i> {
 pub(super) fn edit<'a>(
     job: &mut Job,
     allocator: &Allocator<'a>,
-    group: &Group,
+    group: &MachineGroup,
     template: &Template,
     placement: &Placement,
     wanted: &[(Option<NicName>, Intent)],
@@ -92,7 +92,7 @@ pub(super) fn edit<'a>(
     for effect in changed.effects {
         job.effect(effect);
     }
-    check_pools_that_stay(job, inventory, before, after);
+    check_remaining_pools(job, inventory, before, after);
     let copy = copy_of_data_template(inventory, provider, group, before, changed.document);
     let name = add_copy(job, inventory, copy);
     json::set_at(&mut edited.document, provider.data_template_name(), name);
@@ -117,7 +117,7 @@ impl LinkRequest<'_, '_> {
 fn copy_of_data_template(
     inventory: &Inventory,
     provider: &dyn BareMetalProvider,
-    group: &Group,
+    group: &MachineGroup,
     original: &DataTemplate,
     edited: Value,
 ) -> Draft {
@@ -163,7 +163,7 @@ fn find_link(template: &DataTemplate, nic: Option<&NicName>, intent: &Intent) ->
     let all = format!("its links are {}", words::some_of(&ids, 12));
     // The links share their name servers, so it does not matter which link those are given for.
     let only_nameservers =
-        Intent { nameservers: intent.nameservers.clone(), ..AddressSource::Present.into() };
+        Intent { nameservers: intent.nameservers.clone(), ..IpConfiguration::Present.into() };
     match (nic.map(NicName::to_string), &ids[..]) {
         (_, []) => Err(refusal!("the template's links are a variable that has no value yet")
             .hint("Replace the variable with its value first.")),
@@ -184,28 +184,28 @@ fn sources<'a>(
     link: &str,
     intent: &Intent,
     pools: &[&'a Pool],
-) -> Result<Vec<(Family, LinkSource<'a>)>> {
+) -> Result<Vec<(Family, LinkIpConfiguration<'a>)>> {
     let by_dhcp = |dhcp: Dhcp| {
-        Family::BOTH.into_iter().filter(move |it| dhcp.covers(*it)).map(|it| (it, LinkSource::Dhcp))
+        Family::BOTH.into_iter().filter(move |it| dhcp.covers(*it)).map(|it| (it, LinkIpConfiguration::Dhcp))
     };
     // The address family of an external IPAM provider's pool is not known, so the link's present family is
     // assumed.
     let present = template.networks_on(link).map(|network| network.family).min().unwrap_or(Family::V4);
     let mut sources: Vec<_> = match &intent.source {
-        AddressSource::Pools(..) => {
-            pools.iter().map(|it| (it.family().unwrap_or(present), LinkSource::Pool(it))).collect()
+        IpConfiguration::Pools(..) => {
+            pools.iter().map(|it| (it.family().unwrap_or(present), LinkIpConfiguration::Pool(it))).collect()
         }
-        AddressSource::Dhcp(dhcp) => by_dhcp(*dhcp).collect(),
-        AddressSource::NoIp => Family::BOTH.map(|family| (family, LinkSource::None)).into(),
-        AddressSource::Present => return Ok(Vec::new()),
-        AddressSource::Static(_) => {
+        IpConfiguration::Dhcp(dhcp) => by_dhcp(*dhcp).collect(),
+        IpConfiguration::NoIp => Family::BOTH.map(|family| (family, LinkIpConfiguration::None)).into(),
+        IpConfiguration::Present => return Ok(Vec::new()),
+        IpConfiguration::Static(_) => {
             return Err(unusable!(
                 "a template cannot have a static address, because all of its Machines would share it"
             )
             .hint("Use --pool instead."));
         }
     };
-    sources.extend(intent.dhcp_beside.into_iter().flat_map(by_dhcp));
+    sources.extend(intent.dhcp_for_other_family.into_iter().flat_map(by_dhcp));
     match sources[..] {
         [(one, _), (other, _)] if one != other => Ok(sources),
         [_] => Ok(sources),
@@ -241,12 +241,12 @@ fn summary(change: &LinkChange) -> String {
     format!("link {}{verb}{}{mtu}", change.link, settings.join(" and "))
 }
 
-fn describe(sources: &[(Family, LinkSource)]) -> String {
+fn describe(sources: &[(Family, LinkIpConfiguration)]) -> String {
     let names = sources.iter().filter_map(|source| match source {
-        (_, LinkSource::Pool(pool)) => Some(format!("pool {}", pool.object.name())),
-        (Family::V4, LinkSource::Dhcp) => Some("DHCP".into()),
-        (Family::V6, LinkSource::Dhcp) => Some("DHCPv6".into()),
-        (_, LinkSource::None) => None,
+        (_, LinkIpConfiguration::Pool(pool)) => Some(format!("pool {}", pool.object.name())),
+        (Family::V4, LinkIpConfiguration::Dhcp) => Some("DHCP".into()),
+        (Family::V6, LinkIpConfiguration::Dhcp) => Some("DHCPv6".into()),
+        (_, LinkIpConfiguration::None) => None,
     });
     Some(words::join(names, " and ")).filter(|text| !text.is_empty()).unwrap_or("no IP".into())
 }
@@ -262,7 +262,7 @@ fn check_result(inventory: &Inventory, template: &DataTemplate, request: &LinkRe
     let mut bonds = template.links.iter().filter(
         |it| matches!(&it.kind, LinkKind::Bond { members, .. } if members.iter().any(|id| id == link)),
     );
-    let sets_address = !matches!(intent.source, AddressSource::NoIp | AddressSource::Present);
+    let sets_address = !matches!(intent.source, IpConfiguration::NoIp | IpConfiguration::Present);
     if sets_address && let Some(bond) = bonds.next() {
         return Err(refusal!(
             "link {link} is a member of bond {}, so it cannot have its own IP address",
@@ -308,7 +308,7 @@ fn may_reach(pools: &[&Pool], next_hop: IpAddr) -> bool {
 
 /// Reports each pool that the copy still refers to although no link uses it, and preallocated addresses that
 /// the new Machines will not get.
-fn check_pools_that_stay(job: &mut Job, inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) {
+fn check_remaining_pools(job: &mut Job, inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) {
     let is_on_link = |template: &DataTemplate, pool: &Key| {
         template
             .networks

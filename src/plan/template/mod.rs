@@ -18,7 +18,7 @@ use self::rollout::Rollout;
 use super::claim::{Intent, NicName};
 use super::{Allocator, Job, Step};
 use crate::advice::{Result, refusal, unusable};
-use crate::inventory::{Group, Inventory, Item, Pool, Template};
+use crate::inventory::{Inventory, Item, MachineGroup, Pool, Template};
 use crate::model::guest::changes::LinkIntent;
 use crate::model::{lookup, templates};
 use crate::object::{Key, Name, Scope};
@@ -71,12 +71,12 @@ pub fn plan(allocator: &Allocator, scope: &Scope, request: &TemplateRequest) -> 
     };
     let edited =
         job.steps.iter().filter_map(|step| if let Step::Edit(edit) = step { Some(&edit.key) } else { None });
-    let warnings = Vec::from_iter(edited.filter_map(|key| undoing(inventory, key)));
+    let warnings = Vec::from_iter(edited.filter_map(|key| gitops_warning(inventory, key)));
     job.warn_of_all(warnings);
     Ok(job)
 }
 
-fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> Result<Job> {
+fn of_group(allocator: &Allocator, group: &MachineGroup, request: &TemplateRequest) -> Result<Job> {
     let inventory = allocator.inventory;
     let key = &group.object.key;
     let template =
@@ -99,7 +99,7 @@ fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> 
 fn edit<'a>(
     job: &mut Job,
     allocator: &Allocator<'a>,
-    group: &Group,
+    group: &MachineGroup,
     template: &Template,
     request: &TemplateRequest,
 ) -> Result<Edited<'a>> {
@@ -127,7 +127,7 @@ fn edit<'a>(
         edited
             .pools
             .iter()
-            .try_for_each(|pool| allocator.check_serves(pool, &key.sibling(claims::CLAIM, "")))?;
+            .try_for_each(|pool| allocator.ensure_pool_can_allocate(pool, &key.sibling(claims::CLAIM, "")))?;
     }
     Ok(edited)
 }
@@ -138,7 +138,7 @@ fn given_twice(nic: impl std::fmt::Display) -> crate::advice::Failure {
 }
 
 /// A warning if a GitOps tool manages the object, and so will undo the change.
-fn undoing(inventory: &Inventory, key: &Key) -> Option<String> {
+fn gitops_warning(inventory: &Inventory, key: &Key) -> Option<String> {
     let of_group = inventory.groups.get(key).map(Item::object);
     let object = of_group.or(inventory.classes.get(key).map(Item::object)).or(inventory.live_object(key))?;
     if object.is_from_file() {

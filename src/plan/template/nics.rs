@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use super::{Edited, given_twice};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Group, Nic, Template};
+use crate::inventory::{MachineGroup, Nic, Template};
 use crate::model::lookup;
 use crate::model::nic::{
     self, Addressing, Intent, NicEdit, NicName, ambiguous, check_has_address, unread_values,
 };
-use crate::model::templates::{self, Site};
+use crate::model::templates::{self, FailureDomainNics};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, NicChange};
 
 pub(super) fn edit<'a>(
     job: &mut Job,
     allocator: &Allocator<'a>,
-    group: &Group,
+    group: &MachineGroup,
     template: &Template,
     wanted: &[(Option<NicName>, Intent)],
 ) -> Result<Edited<'a>> {
@@ -24,9 +24,9 @@ pub(super) fn edit<'a>(
     let key = &template.object.key;
     let provider = providers::machines(&key.kind)
         .ok_or_else(|| refusal!("this plugin cannot edit the NICs of {key}"))?;
-    let sites = Site::all(allocator.fleet, group);
+    let sites = FailureDomainNics::all(allocator.fleet, group);
     let setting = inventory.setting_of(group);
-    let old = with_appended(&template.nics_in(&setting), &sites);
+    let old = with_failure_domain_nics(&template.nics_in(&setting), &sites);
     let original = template.object.document()?;
     let mut nics = old.clone();
     let mut edited = Edited::new(original.clone());
@@ -68,7 +68,7 @@ pub(super) fn edit<'a>(
 
 /// Adds the NICs that every failure domain in use appends, so that they can be configured in the template
 /// too.
-fn with_appended(nics: &[Nic], sites: &[Site]) -> Vec<Nic> {
+fn with_failure_domain_nics(nics: &[Nic], sites: &[FailureDomainNics]) -> Vec<Nic> {
     let fewest = sites.iter().map(|site| templates::effective(nics, &site.overrides)).min_by_key(Vec::len);
     let appended = fewest.into_iter().flatten().skip(nics.len());
     nics.iter().cloned().chain(appended.map(|nic| Nic { network: nic.network, ..Nic::default() })).collect()

@@ -7,16 +7,16 @@ use serde_json::Value;
 
 use super::{Edited, obstacles};
 use crate::advice::{Result, words};
-use crate::inventory::{Check, Fleet, Group, Inventory, Machine, Nic, Template};
+use crate::inventory::{Check, Fleet, Inventory, Machine, MachineGroup, Nic, Template};
 use crate::model::hosts;
 use crate::object::{Draft, Key};
 use crate::plan::{Impact, Job, StartedRollout, TopologyChange};
-use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::member::TopologyEntry;
 use crate::providers::{capi, decode};
 
 pub(super) struct Rollout<'a> {
-    pub group: &'a Group,
-    pub member: Option<&'a Member<'a>>,
+    pub group: &'a MachineGroup,
+    pub member: Option<&'a TopologyEntry<'a>>,
     /// False if an earlier run has made the change.
     pub is_change: bool,
     /// The machine template before the change. `document` and `nics` have its contents after the change.
@@ -30,8 +30,8 @@ pub(super) struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     pub fn new(
-        group: &'a Group,
-        member: Option<&'a Member<'a>>,
+        group: &'a MachineGroup,
+        member: Option<&'a TopologyEntry<'a>>,
         before: &Template,
         edited: &Edited,
     ) -> Result<Self> {
@@ -51,7 +51,7 @@ impl<'a> Rollout<'a> {
     }
 
     pub fn name(&self) -> String {
-        self.member.map_or(self.group.object.key.to_string(), Member::to_string)
+        self.member.map_or(self.group.object.key.to_string(), TopologyEntry::to_string)
     }
 
     pub fn machines<'f>(&self, inventory: &'f Inventory) -> Vec<&'f Machine> {

@@ -8,21 +8,21 @@ use crate::advice::{Result, refusal, words};
 use crate::inventory::{Check, ClusterClass, Inventory, Template};
 use crate::object::{Edit, Key, json, marks};
 use crate::plan::{Job, Step};
-use crate::providers::cluster_class::member::{self, Member};
-use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::cluster_class::member::{self, TopologyEntry};
+use crate::providers::cluster_class::patches::ClassInputs;
 use crate::providers::cluster_class::slot;
 
 /// What the Cluster must refer to, so that the topology entry gets the copied template.
-enum Switch {
+enum ClassSwitch {
     Nothing,
     WorkerClass(String),
     Class(String),
 }
 
-pub(super) fn narrowest(
+pub(super) fn change_one_entry(
     job: &mut Job,
     inventory: &Inventory,
-    changed: &Inputs,
+    changed: &ClassInputs,
     source: &Template,
 ) -> Result<()> {
     let member = &changed.member;
@@ -35,17 +35,17 @@ pub(super) fn narrowest(
         ));
     }
     let switch = match changed.template.get("spec") == source.object.document()?.get("spec") {
-        true => Switch::Nothing,
+        true => ClassSwitch::Nothing,
         false => copy_template(job, inventory, changed, source)?,
     };
     let place = member.place.clone();
-    let awaits_class = !matches!(switch, Switch::Nothing);
+    let awaits_class = !matches!(switch, ClassSwitch::Nothing);
     let edit = Edit::new(&member.cluster.object, move |cluster| {
         overrides.iter().for_each(|(name, value)| place.set_override(cluster, name, value));
         match &switch {
-            Switch::Nothing => {}
-            Switch::WorkerClass(name) => place.set_worker_class(cluster, name),
-            Switch::Class(name) => member::set_class(cluster, name),
+            ClassSwitch::Nothing => {}
+            ClassSwitch::WorkerClass(name) => place.set_worker_class(cluster, name),
+            ClassSwitch::Class(name) => member::set_class(cluster, name),
         }
     })?;
     job.steps.extend(Step::edit(edit.after_earlier_steps(awaits_class)));
@@ -55,7 +55,7 @@ pub(super) fn narrowest(
 pub(super) fn whole_class(
     job: &mut Job,
     inventory: &Inventory,
-    changed: &Inputs,
+    changed: &ClassInputs,
     source: &Template,
 ) -> Result<()> {
     let name = add_template(job, inventory, changed, source);
@@ -64,24 +64,29 @@ pub(super) fn whole_class(
 }
 
 /// The topology entries of all Clusters that get their machine template from the same place in the class.
-pub(super) fn users<'a>(inventory: &'a Inventory, inputs: &Inputs) -> Vec<Member<'a>> {
+pub(super) fn users<'a>(inventory: &'a Inventory, inputs: &ClassInputs) -> Vec<TopologyEntry<'a>> {
     let mut all = members_of(inventory, &inputs.class.object.key);
     all.retain(|other| other.worker_class() == inputs.member.worker_class());
     all
 }
 
-fn members_of<'a>(inventory: &'a Inventory, class: &Key) -> Vec<Member<'a>> {
-    inventory.clusters.iter().filter(|it| it.class.as_ref() == Some(class)).flat_map(Member::all).collect()
+fn members_of<'a>(inventory: &'a Inventory, class: &Key) -> Vec<TopologyEntry<'a>> {
+    inventory
+        .clusters
+        .iter()
+        .filter(|it| it.class.as_ref() == Some(class))
+        .flat_map(TopologyEntry::all)
+        .collect()
 }
 
 /// Adds a copy of the machine template. The class owns the copy, as it owns the original, because other
 /// Clusters may come to use it.
-fn add_template(job: &mut Job, inventory: &Inventory, changed: &Inputs, source: &Template) -> String {
+fn add_template(job: &mut Job, inventory: &Inventory, changed: &ClassInputs, source: &Template) -> String {
     let in_files = Some(&changed.member.cluster.object).filter(|it| it.is_from_file());
     add_copy(job, inventory, copy_of(&source.object, changed.template.clone(), in_files))
 }
 
-fn repoint(member: &Member, template: String) -> impl Fn(&mut Value) + 'static {
+fn repoint(member: &TopologyEntry, template: String) -> impl Fn(&mut Value) + 'static {
     let worker_class = member.worker_class().map(str::to_owned);
     move |class| slot::set_template(class, worker_class.as_deref(), &template)
 }
@@ -89,9 +94,9 @@ fn repoint(member: &Member, template: String) -> impl Fn(&mut Value) + 'static {
 fn copy_template(
     job: &mut Job,
     inventory: &Inventory,
-    changed: &Inputs,
+    changed: &ClassInputs,
     source: &Template,
-) -> Result<Switch> {
+) -> Result<ClassSwitch> {
     let member = &changed.member;
     let class = changed.class;
     let cluster = &member.cluster.object;
@@ -116,7 +121,7 @@ fn copy_template(
     let is_alone = users(inventory, changed).len() == 1;
     if is_own && is_editable && is_alone {
         job.steps.extend(Step::edit(Edit::new(&class.object, repoint(member, template))?));
-        return Ok(Switch::Nothing);
+        return Ok(ClassSwitch::Nothing);
     }
     let can_copy = |(original, name): &(&str, String)| {
         is_editable
@@ -127,7 +132,7 @@ fn copy_template(
         member.worker_class().map(|original| (original, marks::derived_name(original, &suffix)));
     if let Some((original, name)) = worker_classes.filter(can_copy) {
         copy_worker_class(job, class, original, &name, template)?;
-        return Ok(Switch::WorkerClass(name));
+        return Ok(ClassSwitch::WorkerClass(name));
     }
     if users(inventory, changed).iter().filter(|other| other.cluster.object.key == cluster.key).count() > 1 {
         return Err(refusal!(
@@ -151,7 +156,7 @@ fn copy_template(
     }
     let name = marks::derived_name(&key.name, &owner);
     copy_class(job, inventory, class, &name, repoint(member, template))?;
-    Ok(Switch::Class(name))
+    Ok(ClassSwitch::Class(name))
 }
 
 fn copy_worker_class(
@@ -171,8 +176,8 @@ fn copy_worker_class(
         }
     };
     let mut edit = Edit::new(&class.object, change)?;
-    let is_new = slot::holder(&edit.before, Some(name)).is_none();
-    if is_new && let Some(pointer) = slot::holder(&edit.before, Some(original)) {
+    let is_new = slot::worker_class_pointer(&edit.before, Some(name)).is_none();
+    if is_new && let Some(pointer) = slot::worker_class_pointer(&edit.before, Some(original)) {
         edit = edit.copying_item(pointer, format!("worker class {name}, a copy of {original}"));
     }
     job.steps.extend(Step::edit(edit));

@@ -48,7 +48,7 @@ fn kinds(jobs: &[Job]) -> String {
 }
 
 /// The topology entries in which `check` finds no NIC without an IP configuration, as `CLUSTER:ENTRY`.
-fn cured(objects: &[Value]) -> String {
+fn fixed_entries(objects: &[Value]) -> String {
     let held = Vec::from_iter(check(&inventory(objects)).iter().map(|it| sentences(&it.hints)));
     let groups = ["c", "d"]
         .into_iter()
@@ -81,8 +81,12 @@ fn each_method_changes_one_topology_entry_and_a_rerun_changes_nothing() {
             let before = fleet(&patches, variables);
             let jobs = set_template(&before, group, &[(0, "p")], false).unwrap();
             let after = applied(&before, &jobs);
-            assert_eq!((kinds(&jobs).as_str(), cured(&before)), (expected, String::new()), "{patches:?}");
-            assert_eq!(cured(&after), format!("c:{group}"), "{patches:?}");
+            assert_eq!(
+                (kinds(&jobs).as_str(), fixed_entries(&before)),
+                (expected, String::new()),
+                "{patches:?}"
+            );
+            assert_eq!(fixed_entries(&after), format!("c:{group}"), "{patches:?}");
             assert_eq!(kinds(&set_template(&after, group, &[(0, "p")], false).unwrap()), "");
         }
     }
@@ -110,7 +114,7 @@ fn a_run_that_stopped_before_the_cluster_is_finished_by_the_next() {
         let halfway = applied(&before, &jobs);
         let jobs = set_template(&halfway, group, &[(0, "p")], false).unwrap();
         assert_eq!(
-            (cured(&halfway), cured(&applied(&halfway, &jobs))),
+            (fixed_entries(&halfway), fixed_entries(&applied(&halfway, &jobs))),
             (String::new(), format!("c:{group}"))
         );
     }
@@ -155,18 +159,18 @@ fn a_variable_is_given_only_what_its_schema_admits() {
 fn the_whole_class_is_changed_after_listing_every_rolling_update() {
     let mut before = fleet(&[], "");
     let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
-    assert_eq!(cured(&applied(&before, &jobs)), "c:md/a c:md/b d:md/a d:md/b");
+    assert_eq!(fixed_entries(&applied(&before, &jobs)), "c:md/a c:md/b d:md/a d:md/b");
     for part in
         ["starts 4 rolling updates", "2 Machines of MachineDeployment a of Cluster t/d", "needs 7 of the 50"]
     {
-        assert_has(notes(&jobs) + &foretold(&inventory(&before), &jobs), part);
+        assert_has(notes(&jobs) + &forecast_text(&inventory(&before), &jobs), part);
     }
     before.push(with(
         before[3].clone(),
         "{metadata: {namespace: u}, spec: {topology: {classRef: {namespace: t}}}}",
     ));
     let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
-    assert_has(foretold(&inventory(&before), &jobs), "InClusterIPPool u/p");
+    assert_has(forecast_text(&inventory(&before), &jobs), "InClusterIPPool u/p");
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use super::*;
 use crate::fixture::vsphere::*;
-use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget, NicName};
+use crate::plan::claim::{ClaimRequest, ClaimTarget, IpConfiguration, NicName};
 
 /// Of `claim m --nic 1 --no-ip`.
 fn said(machine: Vec<Value>, more: Vec<Value>) -> String {
     let nic = Some(NicName::Index(1));
-    let intent = Some(AddressSource::NoIp.into());
+    let intent = Some(IpConfiguration::NoIp.into());
     let request =
         ClaimRequest { target: ClaimTarget::Machine { infra: key(&machine[0]), nic, intent }, line: None };
     let inventory = inventory(&[vec![cluster("{}")], machine, more].concat());

@@ -5,7 +5,7 @@ mod nameservers;
 mod routes;
 
 use super::*;
-use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
+use crate::plan::claim::{Dhcp, Intent, IpConfiguration, NicName};
 
 /// Reads flags such as `--nic eno1 --pool nodes`.
 fn settings(flags: &str) -> Vec<(Option<NicName>, Intent)> {
@@ -14,17 +14,17 @@ fn settings(flags: &str) -> Vec<(Option<NicName>, Intent)> {
         let (name, value) = flag.split_once(' ').unwrap_or((flag, ""));
         let value = value.trim();
         if name == "nic" || settings.is_empty() {
-            settings.push((None, Intent::from(AddressSource::Present)));
+            settings.push((None, Intent::from(IpConfiguration::Present)));
         }
         let (nic, intent) = settings.last_mut().unwrap();
         match name {
             "nic" => *nic = value.parse().ok(),
             "pool" => {
                 let pools = [intent.pools(), &[Name::bare(value)]].concat();
-                intent.source = AddressSource::Pools(pools, Vec::new());
+                intent.source = IpConfiguration::Pools(pools, Vec::new());
             }
-            "dhcp" => intent.source = AddressSource::Dhcp(Dhcp::V4),
-            "no-ip" => intent.source = AddressSource::NoIp,
+            "dhcp" => intent.source = IpConfiguration::Dhcp(Dhcp::V4),
+            "no-ip" => intent.source = IpConfiguration::NoIp,
             "dns" => intent.nameservers.push(value.parse().unwrap()),
             "route" => intent.routes.push(value.parse().unwrap()),
             "remove-route" => intent.removed_routes.push(value.parse().unwrap()),
@@ -124,7 +124,7 @@ fn a_change_that_would_break_the_hosts_is_refused() {
 fn a_rollout_without_a_spare_host_is_a_risk() {
     let jobs = run(&rack().running(1), "--nic eno2 --pool other").unwrap();
     assert_has(
-        foretold(&rack().running(1).inventory(), &jobs),
+        forecast_text(&rack().running(1).inventory(), &jobs),
         "needs 1 spare BareMetalHost, and has 0 available",
     );
 }

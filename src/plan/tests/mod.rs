@@ -57,8 +57,8 @@ pub fn set_template(
 ) -> Result<Vec<Job>> {
     let setting = |&(index, source): &(usize, &str)| {
         let source = match source {
-            "dhcp" => claim::AddressSource::Dhcp(claim::Dhcp::V4),
-            pool => claim::AddressSource::Pools(vec![Name::bare(pool)], Vec::new()),
+            "dhcp" => claim::IpConfiguration::Dhcp(claim::Dhcp::V4),
+            pool => claim::IpConfiguration::Pools(vec![Name::bare(pool)], Vec::new()),
         };
         (Some(claim::NicName::Index(index)), source.into())
     };
@@ -75,7 +75,7 @@ pub fn set_template(
 }
 
 /// The risks of some jobs with their codes and hints, then the other findings, then the estimates.
-pub fn foretold(inventory: &Inventory, jobs: &[Job]) -> String {
+pub fn forecast_text(inventory: &Inventory, jobs: &[Job]) -> String {
     let numbered = Vec::from_iter(jobs.iter().enumerate());
     let forecast = guard::forecast(&Ledger::new(inventory), &numbered, false).unwrap();
     let line =

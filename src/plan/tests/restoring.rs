@@ -1,14 +1,14 @@
 use super::*;
-use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget};
+use crate::plan::claim::{ClaimRequest, ClaimTarget, IpConfiguration};
 
-fn claim(rack: &Rack, machine: &str, source: Option<AddressSource>) -> Result<Vec<Job>> {
+fn claim(rack: &Rack, machine: &str, source: Option<IpConfiguration>) -> Result<Vec<Job>> {
     let infra = key(rack.get(&format!("Metal3Machine/{machine}")));
     let target = ClaimTarget::Machine { infra, nic: None, intent: source.map(Into::into) };
     jobs(rack, |allocator| claim::plan(allocator, &[ClaimRequest { target, line: None }]))
 }
 
-fn at(address: &str) -> Option<AddressSource> {
-    Some(AddressSource::Pools(vec!["nodes".parse().unwrap()], vec![address.parse().unwrap()]))
+fn at(address: &str) -> Option<IpConfiguration> {
+    Some(IpConfiguration::Pools(vec!["nodes".parse().unwrap()], vec![address.parse().unwrap()]))
 }
 
 fn allocated(jobs: Result<Vec<Job>>) -> Vec<String> {
@@ -38,7 +38,7 @@ fn what_claim_cannot_fix_is_refused_with_what_can() {
     let rack =
         Rack::of(1).waiting(0).patch("Metal3Data/w-0", "status: {errorMessage: NIC name not found ens9}");
     assert_refused(claim(&rack, "m0", None), "NIC name not found ens9");
-    assert_refused(claim(&rack, "m0", Some(AddressSource::NoIp)), "netplan template");
+    assert_refused(claim(&rack, "m0", Some(IpConfiguration::NoIp)), "netplan template");
 }
 
 fn answer_b(rack: &Rack, address: Option<&str>) -> Result<Vec<Job>> {

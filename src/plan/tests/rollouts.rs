@@ -9,7 +9,7 @@ fn site(group: Vec<Value>, more: Vec<Value>) -> Vec<Value> {
 
 fn said(objects: &[Value]) -> (String, Option<String>) {
     let jobs = set_template(objects, "w", &[(0, "p")], false).unwrap();
-    (notes(&jobs) + &foretold(&inventory(objects), &jobs), jobs[0].obstacle.clone())
+    (notes(&jobs) + &forecast_text(&inventory(objects), &jobs), jobs[0].obstacle.clone())
 }
 
 #[test]

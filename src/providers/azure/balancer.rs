@@ -27,7 +27,7 @@ pub(super) fn private_name(infra: &Value, cluster: &str) -> Host {
 
 /// Whether the control plane has outbound connectivity. A public load balancer provides it, and an internal
 /// load balancer does not.
-pub(super) fn has_way_out(infra: &Value) -> bool {
+pub(super) fn has_outbound_connectivity(infra: &Value) -> bool {
     let is_routed = |subnet: &Value| {
         json::text(subnet, "/role") == Some("cluster")
             || ["/natGateway/name", "/routeTable/name", "/id"]
@@ -56,7 +56,7 @@ impl EndpointProvider for Azure {
 
     fn served_by(&self, wanted: &EndpointSpec) -> ServedBy {
         if wanted.mode == Some(EndpointMode::Internal) {
-            ServedBy::ProviderForOthers
+            ServedBy::ProviderWithoutHairpin
         } else {
             ServedBy::Provider
         }
@@ -147,7 +147,7 @@ impl EndpointProvider for Azure {
         }
         json::set_at(infra, TYPE, kind);
         json::set_at(infra, FRONTENDS, frontends);
-        if !was_internal && !has_way_out(infra) {
+        if !was_internal && !has_outbound_connectivity(infra) {
             json::set_at(infra, OUTBOUND, json!({"frontendIPsCount": 1}));
         } else if was_internal && !is_internal {
             ONLY_INTERNAL.iter().for_each(|field| json::remove(infra, &["spec", "networkSpec", field]));

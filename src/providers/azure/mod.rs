@@ -12,7 +12,7 @@ use self::balancer::Azure;
 use super::contract::{Conditions, INFRASTRUCTURE};
 use super::{Decoded, KindGroup, Provider, Reader, endpoint};
 use crate::advice::words;
-use crate::inventory::{Entry, Exposure, InfraCluster, ResourceGroup, Stray};
+use crate::inventory::{Entry, FrontendOutsideSubnet, InfraCluster, ResourceGroup, TeardownRisk};
 use crate::net::parse_address;
 use crate::object::{Body, Kind, Object, json};
 
@@ -43,9 +43,9 @@ static READERS: [Reader; 2] = [
 
 fn cluster(object: Object, body: Body) -> Decoded {
     let infra: Value = body.whole()?;
-    let exposure = brought_ip(&infra).map(|name| {
+    let exposure = users_public_ip(&infra).map(|name| {
         let group = group_name(&infra);
-        Exposure {
+        TeardownRisk {
             problem: format!(
                 "public IP {name} will be deleted with the cluster, because CAPZ manages and deletes its \
                  resource group {group}"
@@ -99,7 +99,7 @@ fn is_internal(infra: &Value) -> bool {
 
 /// The name of the user's own public IP. Absent if the name is one that CAPZ or its default templates
 /// generate.
-fn brought_ip(infra: &Value) -> Option<&str> {
+fn users_public_ip(infra: &Value) -> Option<&str> {
     let stock = [format!("pip-{}-apiserver", name(infra)), format!("{}-api-lb", name(infra))];
     json::text(infra, PUBLIC_IP_NAME).filter(|ip| stock.iter().all(|it| it != ip))
 }
@@ -110,14 +110,14 @@ fn control_plane_subnets(infra: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Why a private frontend cannot have an address.
-fn stray(infra: &Value, address: IpAddr) -> Option<Stray> {
+fn stray(infra: &Value, address: IpAddr) -> Option<FrontendOutsideSubnet> {
     let blocks = control_plane_subnets(infra).flat_map(|subnet| json::items(subnet, "/cidrBlocks"));
     // A block that is still a template's variable cannot be checked.
     let mut cidrs: Vec<IpNet> = blocks.map(|block| block.as_str()?.parse().ok()).collect::<Option<_>>()?;
     if cidrs.is_empty() {
         cidrs.push(DEFAULT_SUBNET);
     }
-    let stray = |problem, cure| Stray { address, problem, cure, is_fatal: true };
+    let stray = |problem, cure| FrontendOutsideSubnet { address, problem, cure, is_fatal: true };
     let Some(cidr) = cidrs.iter().find(|cidr| cidr.contains(&address)) else {
         let problem = format!("{address} is outside the control-plane subnet {}", words::join(cidrs, ", "));
         return Some(stray(

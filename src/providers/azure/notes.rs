@@ -1,7 +1,7 @@
 //! The risks and warnings of giving an AzureCluster its endpoint.
 
-use super::balancer::{OUTBOUND, has_way_out, private_name};
-use super::{PUBLIC_IP_NAME, TYPE, brought_ip, group_name, is_internal, name};
+use super::balancer::{OUTBOUND, has_outbound_connectivity, private_name};
+use super::{PUBLIC_IP_NAME, TYPE, group_name, is_internal, name, users_public_ip};
 use crate::advice::{Code, Note};
 use crate::inventory::Inventory;
 use crate::object::json;
@@ -41,7 +41,7 @@ fn changes(edit: &InfraEdit) -> Vec<String> {
                 .into(),
         );
     }
-    if let Some(old_ip) = brought_ip(edit.before)
+    if let Some(old_ip) = users_public_ip(edit.before)
         && json::text(edit.after, PUBLIC_IP_NAME).is_some_and(|new_ip| new_ip != old_ip)
     {
         warnings.push(format!("The cluster will no longer use public IP {old_ip}."));
@@ -53,7 +53,7 @@ fn changes(edit: &InfraEdit) -> Vec<String> {
 fn losses(edit: &InfraEdit) -> Vec<Note> {
     let key = edit.key;
     let mut risks = Vec::new();
-    if let Some(public_ip) = brought_ip(edit.before)
+    if let Some(public_ip) = users_public_ip(edit.before)
         && json::text(edit.after, PUBLIC_IP_NAME).is_none()
     {
         let problem = format!(
@@ -118,7 +118,7 @@ fn of_private_address(inventory: &Inventory, edit: &InfraEdit) -> Vec<String> {
              cluster resolve this name to the private address."
         ));
     }
-    if !has_way_out(infra) {
+    if !has_outbound_connectivity(infra) {
         warnings.push(
             "The control plane has no outbound load balancer, so it cannot pull images unless your \
              network provides outbound connectivity. If you need \

@@ -7,20 +7,20 @@ use super::{ATTACHMENT, HOST, SWITCH};
 use crate::advice::{Failure, Note, Result, refusal, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{
-    ApiName, BareMetalHost, Fabric, PortState, PortView, Setting, Wiring, WiringSource,
+    ApiName, BareMetalHost, Cabling, CablingSource, Fabric, PortSetting, PortState, PortView,
 };
 use crate::object::{Key, json};
-use crate::providers::switching::{Changes, GROUP, PortChange, SwitchApi, Terms};
+use crate::providers::switching::{Changes, GROUP, PortChange, SwitchApi, SwitchCapabilities};
 
 use crate::providers::definition_key;
 
 pub const NAME: ApiName = ApiName("bmo");
 const DEFINITION: &str = "baremetalhosts.metal3.io";
-const MOST_TAGGED: usize = 100;
+const MAX_TAGGED_VLANS: usize = 100;
 const INERT: &str = "the installed baremetal-operator stores port settings but never applies them (v0.15 is the \
     first release that does)";
 
-static TERMS: Terms = Terms {
+static CAPABILITIES: SwitchCapabilities = SwitchCapabilities {
     name: NAME,
     controller: "baremetal-operator",
     kind: ATTACHMENT,
@@ -75,8 +75,8 @@ pub fn explain_rejection(key: &Key, message: &str) -> Option<Failure> {
 pub struct Bmo;
 
 impl SwitchApi for Bmo {
-    fn terms(&self) -> &'static Terms {
-        &TERMS
+    fn capabilities(&self) -> &'static SwitchCapabilities {
+        &CAPABILITIES
     }
 
     fn is_served(&self, inventory: &Inventory) -> bool {
@@ -109,22 +109,22 @@ impl SwitchApi for Bmo {
             && let Some((attachment, setting)) = change.attachment()
         {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
-            let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == WiringSource::Typed);
+            let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == CablingSource::Typed);
             let wiring = typed.and_then(|wiring| Some((wiring.chassis?, wiring.port.clone())));
             let attach = HostChange::Attach { nic: nic.clone(), attachment: attachment.clone(), wiring };
-            changes.edits.push(edit(&host.object, vec![attach, HostChange::Remember(nic, None)])?);
+            changes.edits.push(edit(&host.object, vec![attach, HostChange::StoreCabling(nic, None)])?);
             // With its feature gate off, baremetal-operator rejects new attachments but admits references
             // to existing ones.
             let is_reused =
                 change.changes_reference() && fabric.switching().attachments.get(attachment).is_some();
             if is_reused {
-                changes.probe = TERMS.draft(fabric.inventory, attachment, setting);
+                changes.probe = CAPABILITIES.draft(fabric.inventory, attachment, setting);
             }
         } else if change.is_change() {
             // The schema allows no entry without an attachment, so the entry's cabling moves to an
             // annotation.
             let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
-            let remember = wiring.map(|wiring| HostChange::Remember(nic.clone(), Some(wiring)));
+            let remember = wiring.map(|wiring| HostChange::StoreCabling(nic.clone(), Some(wiring)));
             let detach = remember.into_iter().chain([HostChange::Detach(nic)]).collect();
             changes.edits.push(edit(&host.object, detach)?);
         }
@@ -164,7 +164,7 @@ impl SwitchApi for Bmo {
     }
 }
 
-fn attachment_spec(setting: &Setting) -> Value {
+fn attachment_spec(setting: &PortSetting) -> Value {
     let mut spec = json!({"mode": setting.mode, "nativeVLAN": setting.native});
     json::set_list(&mut spec, &["allowedVLANs"], setting.tagged.parts());
     setting.mtu.into_iter().for_each(|mtu| json::set(&mut spec, &["mtu"], mtu));
@@ -175,12 +175,12 @@ fn check_attachable(
     fabric: &Fabric,
     host: &BareMetalHost,
     change: &PortChange,
-    setting: &Setting,
+    setting: &PortSetting,
 ) -> Result<Option<Note>> {
     let count = setting.tagged.len();
-    if count > MOST_TAGGED {
+    if count > MAX_TAGGED_VLANS {
         return Err(refusal!(
-            "Ironic allows at most {MOST_TAGGED} tagged VLANs on a port, but {count} were requested"
+            "Ironic allows at most {MAX_TAGGED_VLANS} tagged VLANs on a port, but {count} were requested"
         )
         .hint("Tag only the VLANs that the host uses."));
     }
@@ -189,7 +189,7 @@ fn check_attachable(
             "The host has not been inspected yet, so the NIC names and their cabling were not checked.";
         return Ok(Some(Note::Warning(warning.into())));
     }
-    let Wiring { switch, chassis: None, .. } = change.wiring()? else { return Ok(None) };
+    let Cabling { switch, chassis: None, .. } = change.wiring()? else { return Ok(None) };
     let guess = words::did_you_mean(switch, fabric.switching().chassis.iter().map(|it| it.object.name()));
     Err(refusal!("baremetal-operator needs the MAC address of switch {switch}, which is unknown{guess}")
         .hint(
@@ -223,7 +223,7 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, c
         }
     };
     notes.push(Note::Effect(effect.into()));
-    if host.is_held() && host.has_image {
+    if host.is_blocked_by_invalid_interfaces() && host.has_image {
         notes.push(Note::Effect(
             "Invalid network interfaces are blocking the host's provisioning. Provisioning starts as \
              soon as all of them are valid."

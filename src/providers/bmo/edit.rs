@@ -27,16 +27,16 @@ pub enum HostChange {
         wiring: Option<(Mac, String)>,
     },
     Detach(NicId),
-    Remember(NicId, Option<Typed>),
+    StoreCabling(NicId, Option<Typed>),
     /// Marks the host as prepared. The value is
-    /// [`BareMetalHost::last_use`](crate::inventory::switching::BareMetalHost::last_use).
+    /// [`BareMetalHost::last_provisioning_start`](crate::inventory::switching::BareMetalHost::last_use).
     Prepare(Option<String>),
     Unprepare,
 }
 
 pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
     let is_unreadable = |text| serde_json::from_str::<BTreeMap<String, Typed>>(text).is_err();
-    let remembers = changes.iter().any(|change| matches!(change, HostChange::Remember(_, Some(_))));
+    let remembers = changes.iter().any(|change| matches!(change, HostChange::StoreCabling(_, Some(_))));
     if remembers && host.annotation(WIRING).is_some_and(is_unreadable) {
         return Err(refusal!(
             "the host's annotation {WIRING} is not valid, and saving the cabling would overwrite it"
@@ -58,8 +58,10 @@ impl HostChange {
                     entries(host).iter().filter(|entry| !selects(entry, nic)).cloned().collect();
                 json::set_list(host, &["spec", "networkInterfaces"], kept);
             }
-            Self::Remember(nic, wiring) => remember(host, nic, wiring.as_ref()),
-            Self::Prepare(last_use) => annotate(host, PREPARED, last_use.clone().or(Some(NEVER.into()))),
+            Self::StoreCabling(nic, wiring) => remember(host, nic, wiring.as_ref()),
+            Self::Prepare(last_provisioning_start) => {
+                annotate(host, PREPARED, last_provisioning_start.clone().or(Some(NEVER.into())))
+            }
             Self::Unprepare => annotate(host, PREPARED, None),
         }
     }

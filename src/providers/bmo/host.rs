@@ -6,18 +6,18 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::edit::{NEVER, PREPARED, WIRING};
-use super::{ATTACHMENT, PortConfig};
+use super::{ATTACHMENT, AttachmentSpec};
 use crate::inventory::Entry;
 use crate::inventory::Flaws;
 use crate::inventory::switching::{
-    BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed,
+    BareMetalHost, Hardware, Interface, Neighbour, NicId, NodeReuse, Phase, PhysicalNic, Typed,
 };
 use crate::object::{Body, Key, Kind, Object};
 use crate::providers::Decoded;
 use crate::providers::contract::{self, Condition, INFRASTRUCTURE, Pointer, non_empty};
 
 const NODE_REUSE: &str = "infrastructure.cluster.x-k8s.io/node-reuse";
-const WITHHOLDING: [&str; 3] =
+const UNSELECTABLE_ANNOTATIONS: [&str; 3] =
     ["baremetalhost.metal3.io/paused", "capm3.metal3.io/unhealthy", "capi.metal3.io/unhealthy"];
 
 #[derive(Default, Deserialize)]
@@ -48,7 +48,7 @@ struct NetworkInterface {
     mac_address: String,
     host_network_attachment: Pointer,
     switch_port: Option<Link>,
-    switch_port_config: PortConfig,
+    switch_port_config: AttachmentSpec,
 }
 
 #[derive(Default, Deserialize)]
@@ -114,9 +114,9 @@ fn bmc_address(text: &str) -> Option<IpAddr> {
 }
 
 /// The label is `md-NAME` or `cp-NAME`; older releases wrote `kcp-NAME`.
-fn kept_for(label: &str) -> KeptFor {
+fn node_reuse(label: &str) -> NodeReuse {
     let (role, name) = label.split_once('-').unwrap_or(("", label));
-    KeptFor { name: name.to_owned(), is_control_plane: role != "md" }
+    NodeReuse { name: name.to_owned(), is_control_plane: role != "md" }
 }
 
 pub fn hardware(object: Object, body: Body) -> Decoded {
@@ -160,30 +160,31 @@ pub fn host(object: Object, body: Body) -> Decoded {
         _ => None,
     });
     let mut flaws = Flaws::of(&object);
-    let remembered = object.annotation(WIRING).and_then(|text| {
+    let stored_cabling = object.annotation(WIRING).and_then(|text| {
         let flaw = |_| flaws.add(format!("the annotation {WIRING} is not a JSON map of NICs to ports"));
         serde_json::from_str(text).map_err(flaw).ok()
     });
-    let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;
+    let last_provisioning_start: Option<String> = body.field("status.operationHistory.provision.start")?;
     let ended: Option<String> = body.field("status.operationHistory.provision.end")?;
-    let provisioned_at = last_use.iter().chain(&ended).filter_map(|moment| moment.parse().ok()).max();
+    let provisioned_at =
+        last_provisioning_start.iter().chain(&ended).filter_map(|moment| moment.parse().ok()).max();
     let host = BareMetalHost {
         api: super::api::NAME,
         phase,
         consumer,
         has_image: !body.field::<String>("spec.image.url")?.is_empty() || spec.custom_deploy.is_some(),
-        kept_for: object.label(NODE_REUSE).map(kept_for),
-        is_withheld: state == "unmanaged"
-            || WITHHOLDING.iter().any(|key| object.annotations.contains_key(*key)),
+        node_reuse: object.label(NODE_REUSE).map(node_reuse),
+        is_unselectable: state == "unmanaged"
+            || UNSELECTABLE_ANNOTATIONS.iter().any(|key| object.annotations.contains_key(*key)),
         error: non_empty(body.field("status.errorMessage")?),
         bmc: bmc_address(&body.field::<String>("spec.bmc.address")?),
-        is_prepared: object.annotation(PREPARED) == Some(last_use.as_deref().unwrap_or(NEVER)),
-        last_use,
+        is_prepared: object.annotation(PREPARED) == Some(last_provisioning_start.as_deref().unwrap_or(NEVER)),
+        last_provisioning_start,
         provisioned_at,
         boot_mac: spec.boot_mac.parse().ok(),
         nics: status.hardware.read(),
         interfaces: interfaces.collect(),
-        remembered: remembered.unwrap_or_default(),
+        stored_cabling: stored_cabling.unwrap_or_default(),
         applied: applied.collect::<serde_json::Result<_>>()?,
         verdict,
         state,

@@ -11,7 +11,7 @@ use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::words;
 use crate::inventory::Entry;
-use crate::inventory::switching::{Attachment, Chassis, PortMode, Setting};
+use crate::inventory::switching::{Attachment, Chassis, PortMode, PortSetting};
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object};
 
@@ -34,7 +34,7 @@ static READERS: [Reader; 4] = [
 /// An attachment's spec, or its copy in a host's status.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct PortConfig {
+struct AttachmentSpec {
     mode: PortMode,
     #[serde(rename = "nativeVLAN")]
     native: Option<Vlan>,
@@ -46,17 +46,22 @@ struct PortConfig {
     others: Map<String, Value>,
 }
 
-impl PortConfig {
-    fn setting(&self) -> serde_json::Result<Setting> {
+impl AttachmentSpec {
+    fn setting(&self) -> serde_json::Result<PortSetting> {
         let parts =
             self.allowed.iter().map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned));
         let tagged = vlans(&words::join(parts, ","))?;
-        Ok(Setting { mode: self.mode, native: self.native, tagged, mtu: self.mtu.filter(|mtu| *mtu != 0) })
+        Ok(PortSetting {
+            mode: self.mode,
+            native: self.native,
+            tagged,
+            mtu: self.mtu.filter(|mtu| *mtu != 0),
+        })
     }
 }
 
 fn attachment(object: Object, body: Body) -> Decoded {
-    let spec: PortConfig = body.spec()?;
+    let spec: AttachmentSpec = body.spec()?;
     let ignored = ignored_fields(&spec.others);
     Ok(Entry::new(Attachment { object, api: api::NAME, setting: spec.setting()?, ignored }))
 }

@@ -4,26 +4,26 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::inventory::{Cluster, Group, Inventory};
+use crate::inventory::{Cluster, Inventory, MachineGroup};
 use crate::object::{Key, json};
 use crate::providers::{capi, decode};
 
 const WORKERS: &str = "/spec/topology/workers/machineDeployments";
 
 #[derive(Clone)]
-pub struct Member<'a> {
+pub struct TopologyEntry<'a> {
     pub cluster: &'a Cluster,
     /// The MachineDeployment's name in the topology. Absent for the control plane.
     pub name: Option<String>,
-    pub place: Place,
+    pub place: TopologyPointer,
     document: Rc<Value>,
 }
 
 /// The JSON Pointer to a topology entry in its Cluster.
 #[derive(Clone)]
-pub struct Place(String);
+pub struct TopologyPointer(String);
 
-impl<'a> Member<'a> {
+impl<'a> TopologyEntry<'a> {
     /// The entries of a Cluster's topology. Empty for a Cluster that has no class, or was not read in full.
     pub fn all(cluster: &'a Cluster) -> Vec<Self> {
         let document = cluster.class.as_ref().and_then(|_| cluster.object.document().ok());
@@ -33,7 +33,7 @@ impl<'a> Member<'a> {
         });
         let places = [(None, "/spec/topology/controlPlane".to_owned())].into_iter().chain(workers);
         places
-            .map(|(name, it)| Self { cluster, name, place: Place(it), document: document.clone() })
+            .map(|(name, it)| Self { cluster, name, place: TopologyPointer(it), document: document.clone() })
             .collect()
     }
 
@@ -65,7 +65,7 @@ impl<'a> Member<'a> {
     }
 
     /// The MachineDeployment or control plane that Cluster API has generated from the entry.
-    pub fn generated<'i>(&self, inventory: &'i Inventory) -> Option<&'i Group> {
+    pub fn generated<'i>(&self, inventory: &'i Inventory) -> Option<&'i MachineGroup> {
         let key = &self.cluster.object.key;
         let Some(name) = &self.name else {
             return inventory.groups.get(inventory.clusters.get_live(key)?.control_plane.as_ref()?);
@@ -97,7 +97,7 @@ impl<'a> Member<'a> {
     }
 }
 
-impl std::fmt::Display for Member<'_> {
+impl std::fmt::Display for TopologyEntry<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.name {
             Some(name) => write!(f, "MachineDeployment {name} of {}", self.cluster.object.key),
@@ -106,7 +106,7 @@ impl std::fmt::Display for Member<'_> {
     }
 }
 
-impl Place {
+impl TopologyPointer {
     fn entry<'v>(&self, cluster: &'v mut Value) -> Option<&'v mut Value> {
         if cluster.pointer(&self.0).is_none() && !self.0.starts_with(WORKERS) {
             json::set(cluster, &["spec", "topology", "controlPlane"], json!({}));

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Decoded;
 use super::contract::Reference;
-use super::topology::halves;
+use super::topology::host_and_port_fields;
 use crate::inventory::{ClusterClass, Declaration, Entry, Role, Variable};
 use crate::object::{Body, Kind, Object, fields, json};
 
@@ -73,7 +73,7 @@ fn patched(operation: &Value) -> Vec<Variable> {
         Some(Variable::new(role, sole_reference(value.split(['\n', ',']).next()?)?))
     };
     match variable {
-        Some(path) => halves(path).into(),
+        Some(path) => host_and_port_fields(path).into(),
         None => [(Role::Host, "host"), (Role::Port, "port")].into_iter().filter_map(in_template).collect(),
     }
 }

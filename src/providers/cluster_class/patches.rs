@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::member::Member;
+use super::member::TopologyEntry;
 use super::slot;
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::ClusterClass;
@@ -15,8 +15,8 @@ use crate::providers::MachineProvider;
 
 /// Everything that determines the NICs of a topology entry's Machines.
 #[derive(Clone)]
-pub struct Inputs<'a> {
-    pub member: Member<'a>,
+pub struct ClassInputs<'a> {
+    pub member: TopologyEntry<'a>,
     pub class: &'a ClusterClass,
     /// The class's machine template.
     pub template: Value,
@@ -27,7 +27,7 @@ pub struct Inputs<'a> {
 /// Where a value comes from: a JSON Pointer into the template or into a variable, or a patch that sets the
 /// value itself.
 #[derive(Clone)]
-enum Origin {
+enum ValueOrigin {
     Template(String),
     Variable(String, String),
     Patch(String),
@@ -38,17 +38,17 @@ struct Operation {
     path: String,
     /// Absent if the patch's value cannot be computed here.
     value: Option<Value>,
-    origin: Origin,
+    origin: ValueOrigin,
 }
 
 struct Device {
     value: Value,
-    origin: Origin,
+    origin: ValueOrigin,
     /// The origins of the fields that patches set individually.
-    fields: BTreeMap<String, Origin>,
+    fields: BTreeMap<String, ValueOrigin>,
 }
 
-impl Origin {
+impl ValueOrigin {
     fn join(&self, rest: &str) -> Self {
         match self {
             Self::Template(pointer) => Self::Template(format!("{pointer}{rest}")),
@@ -58,7 +58,7 @@ impl Origin {
     }
 }
 
-impl Inputs<'_> {
+impl ClassInputs<'_> {
     fn variable(&self, name: &str) -> Option<&Value> {
         let default = || self.class.declaration(name)?.schema.get("default");
         self.overrides.get(name).or_else(|| self.member.variable(name)).or_else(default)
@@ -86,7 +86,7 @@ impl Inputs<'_> {
                 patch: name.to_owned(),
                 path: path.to_owned(),
                 value: None,
-                origin: Origin::Patch(name.to_owned()),
+                origin: ValueOrigin::Patch(name.to_owned()),
             };
             if is_enabled == Some(false) {
                 continue;
@@ -109,7 +109,7 @@ impl Inputs<'_> {
                         _ if is_enabled.is_none() || !agrees("apiVersion") => {}
                         Some((name, inner)) => {
                             operation.value = self.variable(&name).and_then(|it| it.pointer(&inner)).cloned();
-                            operation.origin = Origin::Variable(name, inner);
+                            operation.origin = ValueOrigin::Variable(name, inner);
                         }
                         None => operation.value = step.get("value").cloned(),
                     }
@@ -145,9 +145,9 @@ impl Inputs<'_> {
     }
 
     /// The NICs after all patches, and the origin of the list itself.
-    fn devices(&self, provider: &dyn MachineProvider) -> Result<(Vec<Device>, Origin)> {
+    fn devices(&self, provider: &dyn MachineProvider) -> Result<(Vec<Device>, ValueOrigin)> {
         let list = self.nic_list(provider)?;
-        let listed = |document: &Value, pointer: &str, origin: Origin| {
+        let listed = |document: &Value, pointer: &str, origin: ValueOrigin| {
             let device = |(index, value): (usize, &Value)| Device {
                 value: value.clone(),
                 origin: origin.join(&format!("/{index}")),
@@ -155,7 +155,7 @@ impl Inputs<'_> {
             };
             (Vec::from_iter(json::items(document, pointer).iter().enumerate().map(device)), origin)
         };
-        let mut state = Ok(listed(&self.template, list, Origin::Template(list.into())));
+        let mut state = Ok(listed(&self.template, list, ValueOrigin::Template(list.into())));
         for Operation { patch, path, value, origin } in self.operations(list)? {
             if let Some(rest) = below(&path, list) {
                 state = value.map(|value| listed(&value, rest, origin.join(rest))).ok_or(patch);
@@ -172,8 +172,8 @@ impl Inputs<'_> {
                     json::set(&mut device.value, &[field], value);
                     device.fields.insert(field.to_owned(), origin);
                 }
-                (&["0", field, ..], _, Some(device)) if !provider.is_source_field(field) => {
-                    device.fields.insert(field.to_owned(), Origin::Patch(patch));
+                (&["0", field, ..], _, Some(device)) if !provider.is_ip_configuration_field(field) => {
+                    device.fields.insert(field.to_owned(), ValueOrigin::Patch(patch));
                 }
                 _ => state = Err(patch),
             }
@@ -215,20 +215,22 @@ impl Inputs<'_> {
         Ok(changed)
     }
 
-    fn write(&mut self, origin: &Origin, value: Option<&Value>) -> Result<()> {
+    fn write(&mut self, origin: &ValueOrigin, value: Option<&Value>) -> Result<()> {
         let (name, pointer) = match origin {
-            Origin::Patch(patch) => return Err(self.obstacle(patch)),
-            Origin::Template(pointer) => {
+            ValueOrigin::Patch(patch) => return Err(self.obstacle(patch)),
+            ValueOrigin::Template(pointer) => {
                 json::write(&mut self.template, pointer, value);
                 return Ok(());
             }
-            Origin::Variable(name, pointer) => (name, pointer),
+            ValueOrigin::Variable(name, pointer) => (name, pointer),
         };
         let mut whole = self.variable(name).cloned().unwrap_or_default();
         json::write(&mut whole, pointer, value);
-        if let Some(misfit) = self.class.declaration(name).and_then(|it| misfit(&it.schema, &whole)) {
+        if let Some(schema_violation) =
+            self.class.declaration(name).and_then(|it| schema_violation(&it.schema, &whole))
+        {
             return Err(refusal!(
-                "{} takes the network from variable {name}, whose schema does not allow {misfit}",
+                "{} takes the network from variable {name}, whose schema does not allow {schema_violation}",
                 self.class.object.key
             )
             .hint("Extend the variable's schema, or choose a setting that the schema allows."));
@@ -246,7 +248,7 @@ impl Inputs<'_> {
             let mut seeded = self.clone();
             seeded.overrides.insert(name.clone(), nics.clone());
             let origin = seeded.devices(provider).ok()?.1;
-            matches!(origin, Origin::Variable(read, inner) if read == *name && inner.is_empty())
+            matches!(origin, ValueOrigin::Variable(read, inner) if read == *name && inner.is_empty())
                 .then_some(seeded)
         })
     }
@@ -288,15 +290,15 @@ fn tested_variable(condition: &str) -> Option<String> {
 }
 
 /// The first part of a value that its JSON Schema does not admit, going by fields, types and enums.
-fn misfit(schema: &Value, value: &Value) -> Option<String> {
+fn schema_violation(schema: &Value, value: &Value) -> Option<String> {
     let is_open =
         schema.is_null() || schema.get("x-kubernetes-preserve-unknown-fields").is_some_and(|it| it == true);
     match value {
-        Value::Array(items) => items.iter().find_map(|item| misfit(schema.get("items")?, item)),
+        Value::Array(items) => items.iter().find_map(|item| schema_violation(schema.get("items")?, item)),
         Value::Object(fields) => fields.iter().find_map(|(name, value)| {
             match schema.get("properties").and_then(|it| it.get(name)).or(schema.get("additionalProperties"))
             {
-                Some(schema) => misfit(schema, value),
+                Some(schema) => schema_violation(schema, value),
                 None => (!is_open).then(|| name.clone()),
             }
         }),

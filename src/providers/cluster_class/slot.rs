@@ -16,7 +16,7 @@ fn position(class: &Value, worker_class: &str) -> Option<usize> {
 }
 
 /// The JSON Pointer to a worker class, or to the control plane's part of the class.
-pub fn holder(class: &Value, worker_class: Option<&str>) -> Option<String> {
+pub fn worker_class_pointer(class: &Value, worker_class: Option<&str>) -> Option<String> {
     match worker_class {
         Some(name) => Some(format!("{WORKERS}/{}", position(class, name)?)),
         None => Some("/spec/controlPlane".into()),
@@ -25,20 +25,23 @@ pub fn holder(class: &Value, worker_class: Option<&str>) -> Option<String> {
 
 /// Whether the class has the machine template inline, where it otherwise names an object.
 pub fn is_inline(class: &Value, worker_class: Option<&str>) -> bool {
-    let Some(holder) = holder(class, worker_class) else { return false };
+    let Some(worker_class_pointer) = worker_class_pointer(class, worker_class) else { return false };
     let shapes = ["infrastructure/template", "machineInfrastructure/template"];
-    shapes.iter().any(|shape| class.pointer(&format!("{holder}/{shape}/kind")).is_some())
+    shapes.iter().any(|shape| class.pointer(&format!("{worker_class_pointer}/{shape}/kind")).is_some())
 }
 
 pub(super) fn pointer(class: &Value, worker_class: Option<&str>) -> Option<String> {
-    let holder = holder(class, worker_class)?;
+    let worker_class_pointer = worker_class_pointer(class, worker_class)?;
     let shapes = [
         "infrastructure/templateRef",
         "template/infrastructure/ref",
         "machineInfrastructure/templateRef",
         "machineInfrastructure/ref",
     ];
-    shapes.iter().map(|shape| format!("{holder}/{shape}")).find(|pointer| class.pointer(pointer).is_some())
+    shapes
+        .iter()
+        .map(|shape| format!("{worker_class_pointer}/{shape}"))
+        .find(|pointer| class.pointer(pointer).is_some())
 }
 
 pub fn template(class: &Value, namespace: &str, worker_class: Option<&str>) -> Option<Key> {

@@ -87,8 +87,8 @@ pub fn is_hosted(kind: &Kind) -> bool {
 }
 
 /// Whether the control plane replaces whatever endpoint a Cluster, or such an infrastructure cluster, has.
-pub fn overwrites(plane: &Kind, holder: &Kind) -> bool {
-    is_hosted(plane) && !(*plane == KAMAJI && COMPARED_BY_KAMAJI.contains(&holder.name()))
+pub fn overwrites(plane: &Kind, object_with_endpoint: &Kind) -> bool {
+    is_hosted(plane) && !(*plane == KAMAJI && COMPARED_BY_KAMAJI.contains(&object_with_endpoint.name()))
 }
 
 /// The error for a cluster with a hosted control plane, which names the fields that do set its endpoint.

@@ -8,7 +8,7 @@ use super::{ADVERTISE, ControlPlaneProvider, GROUP, hosts_at};
 use crate::inventory::{ControlPlane, Host, JoinPort};
 use crate::object::{Kind, fields, json};
 use crate::providers::endpoint::DEFAULT_PORT;
-use crate::providers::vip::Spot;
+use crate::providers::vip::VipLocation;
 use crate::providers::{KindGroup, Provider, Reader, capi, contract};
 
 const CONFIG: &str = "/spec/k0sConfigSpec/k0s";
@@ -63,15 +63,17 @@ impl ControlPlaneProvider for K0s {
         ]
     }
 
-    fn own_vips(&self, plane: &Value) -> Vec<Spot> {
+    fn own_vips(&self, plane: &Value) -> Vec<VipLocation> {
         let is_off = plane.pointer(&format!("{BALANCING}/enabled")).is_some_and(|enabled| enabled == false);
         if is_off {
             return Vec::new();
         }
         let texts = fields::texts_below(plane, &[BALANCING]).into_iter();
         let vips = texts.filter(|field| field.label.trim() == "virtualIPs");
-        vips.map(|it| Spot::new("k0s", &it.pointer, &it.text, 0..it.text.find('/').unwrap_or(it.text.len())))
-            .collect()
+        vips.map(|it| {
+            VipLocation::new("k0s", &it.pointer, &it.text, 0..it.text.find('/').unwrap_or(it.text.len()))
+        })
+        .collect()
     }
 
     fn add_san(&self, plane: &mut Value, host: &Host) {

@@ -13,9 +13,9 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::copies::Previous;
+use super::copies::OldEndpoint;
 use super::endpoint::{EndpointSpec, ServedBy};
-use super::vip::{Holders, Spot};
+use super::vip::{VipLocation, VipSettings};
 use super::{Decoded, KindGroup, Reader, capi};
 use crate::advice::{Result, refusal};
 use crate::inventory::{ControlPlane, Endpoint, Entry, Host, PlaneTemplate};
@@ -36,7 +36,7 @@ pub trait ControlPlaneProvider: Sync {
     fn texts(&self) -> &'static [&'static str];
 
     /// The VIPs that the nodes announce without kube-vip or keepalived.
-    fn own_vips(&self, _plane: &Value) -> Vec<Spot> {
+    fn own_vips(&self, _plane: &Value) -> Vec<VipLocation> {
         Vec::new()
     }
 
@@ -67,20 +67,20 @@ pub trait ControlPlaneProvider: Sync {
     }
 }
 
-fn holders<'a>(provider: &dyn ControlPlaneProvider, plane: &'a Value) -> Holders<'a> {
-    Holders::new(plane, provider.texts(), provider.own_vips(plane))
+fn vip_settings<'a>(provider: &dyn ControlPlaneProvider, plane: &'a Value) -> VipSettings<'a> {
+    VipSettings::new(plane, provider.texts(), provider.own_vips(plane))
 }
 
 fn read(provider: &dyn ControlPlaneProvider, plane: &Value) -> ControlPlane {
     let settings = provider.settings(plane);
-    let holders = holders(provider, plane);
+    let vip_settings = vip_settings(provider, plane);
     ControlPlane {
         has_started: settings.has_started || plane.get("status").is_some_and(capi::has_started),
         has_replicas: plane.pointer("/spec/replicas").is_some_and(|replicas| replicas != 1),
-        vips: holders.vips(),
-        vip_program: holders.program(),
-        may_route_vips: holders.mention_routing(),
-        balanced_port: holders.balanced_port(),
+        vips: vip_settings.vips(),
+        vip_program: vip_settings.program(),
+        may_route_vips: vip_settings.mention_routing(),
+        balanced_port: vip_settings.balanced_port(),
         ..settings
     }
 }
@@ -99,7 +99,7 @@ pub fn set_endpoint(
     plane: &Object,
     to: &EndpointSpec,
     served_by: ServedBy,
-    previous: &Previous,
+    previous: &OldEndpoint,
 ) -> Result<Option<Edit>> {
     let Some(provider) = super::control_plane(&plane.key.kind) else { return Ok(None) };
     let wanted = to.clone();
@@ -141,7 +141,7 @@ pub fn set_endpoint(
 
 /// Whether the API servers themselves must listen on the endpoint's port.
 fn must_listen(provider: &dyn ControlPlaneProvider, plane: &Value, served_by: ServedBy) -> bool {
-    served_by.is_provider() || served_by.may_be_nodes() && holders(provider, plane).passes_port_through()
+    served_by.is_provider() || served_by.may_be_nodes() && vip_settings(provider, plane).passes_port_through()
 }
 
 fn write(
@@ -149,14 +149,14 @@ fn write(
     plane: &mut Value,
     to: &EndpointSpec,
     served_by: ServedBy,
-    previous: &Previous,
+    previous: &OldEndpoint,
 ) {
     let before = read(provider, plane);
     if before.bind_port != to.port && must_listen(provider, plane, served_by) {
         provider.listen_on(plane, to.port);
     }
     if served_by.may_be_nodes() {
-        *plane = holders(provider, plane).announcing(to, &previous.hosts);
+        *plane = vip_settings(provider, plane).announcing(to, &previous.hosts);
     }
     previous.across(&before, &read(provider, plane), to).replace(plane, provider.texts(), to);
     // Every control plane puts the endpoint's own host in the certificate.
@@ -169,7 +169,7 @@ fn write(
     if let Some(address) = to.address.filter(|address| to.advertises && advertised != Some(*address)) {
         provider.advertise(plane, address);
     }
-    if served_by == ServedBy::ProviderForOthers
+    if served_by == ServedBy::ProviderWithoutHairpin
         && let Host::Name(name) = &to.host
     {
         provider.resolve_locally(plane, name);
@@ -194,13 +194,13 @@ pub(super) fn template_reader(kind: &Kind) -> Option<Reader> {
 fn template(object: Object, body: Body) -> Decoded {
     let plane = unwrapped(&body.whole()?);
     let provider = made_from(&object.key.kind).and_then(|kind| super::control_plane(&kind));
-    let vips = provider.map(|provider| holders(provider, &plane).vips()).unwrap_or_default();
+    let vips = provider.map(|provider| vip_settings(provider, &plane).vips()).unwrap_or_default();
     let guest_system = super::bootstrap::system_in(&object.key.kind, &plane["spec"]);
     Ok(Entry::new(PlaneTemplate { object, vips, guest_system }))
 }
 
 /// The paths of the files of a control plane, or of its template in a class, that cannot be searched.
-pub fn opaque_files(kind: &Kind, document: &Value) -> Vec<String> {
+pub fn unsearchable_files(kind: &Kind, document: &Value) -> Vec<String> {
     let (kind, plane) =
         made_from(kind).map_or_else(|| (kind.clone(), document.clone()), |it| (it, unwrapped(document)));
     let lists = super::control_plane(&kind).map_or(&[][..], |provider| provider.texts());

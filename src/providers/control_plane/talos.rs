@@ -8,7 +8,7 @@ use super::{ADVERTISE, CONTRACT_REFERENCES, ControlPlaneProvider, GROUP};
 use crate::inventory::{ControlPlane, Host};
 use crate::object::{Kind, json};
 use crate::providers::endpoint::DEFAULT_PORT;
-use crate::providers::vip::{Spot, spliced};
+use crate::providers::vip::{VipLocation, spliced};
 use crate::providers::{KindGroup, Provider, Reader, capi, contract};
 
 /// The first machine is made from `init`, if that has a type.
@@ -87,7 +87,7 @@ fn patches(plane: &Value) -> Vec<(String, &Value)> {
 
 /// Finds the VIPs in a YAML text. The same address may occur several times, so each occurrence is replaced in
 /// turn, and counts only if the parsed VIP changes.
-fn vips_in_text(pointer: &str, text: &str) -> Vec<Spot> {
+fn vips_in_text(pointer: &str, text: &str) -> Vec<VipLocation> {
     const PROBE: &str = "probe.invalid";
     let vips =
         |text: &str| Vec::from_iter(of_text(text).iter().filter(|it| it.is_vip()).filter_map(Leaf::host));
@@ -98,7 +98,7 @@ fn vips_in_text(pointer: &str, text: &str) -> Vec<Spot> {
     places.sort_by_key(|place| place.start);
     places.dedup();
     places.retain(|place| vips(&spliced(text, vec![(place.clone(), PROBE.into())])).iter().any(is_probe));
-    places.into_iter().map(|place| Spot::new(PROGRAM, pointer, text, place)).collect()
+    places.into_iter().map(|place| VipLocation::new(PROGRAM, pointer, text, place)).collect()
 }
 
 /// Adds a strategic patch, because JSON Patches fail on the configurations of Talos 1.12 and later.
@@ -136,14 +136,14 @@ impl ControlPlaneProvider for Talos {
         &ROLES
     }
 
-    fn own_vips(&self, plane: &Value) -> Vec<Spot> {
+    fn own_vips(&self, plane: &Value) -> Vec<VipLocation> {
         let of_patch = |(pointer, patch): (String, &Value)| {
             let whole = |leaf: &Leaf| {
                 if !leaf.is_vip() {
                     return None;
                 }
                 let text = leaf.value.as_str()?;
-                Some(Spot::new(PROGRAM, &format!("{pointer}{}", leaf.pointer), text, 0..text.len()))
+                Some(VipLocation::new(PROGRAM, &format!("{pointer}{}", leaf.pointer), text, 0..text.len()))
             };
             match patch.as_str() {
                 Some(text) => vips_in_text(&pointer, text),

@@ -32,7 +32,7 @@ fn with_endpoint(plane: &Value, to: &EndpointSpec, old: &str) -> Result<Value> {
     let text = plane.to_string();
     let (mut object, body) = Object::parse(&text, Origin::Cluster).unwrap();
     object.keep(body);
-    let previous = Previous::new(vec![Host::read(old)], None);
+    let previous = OldEndpoint::new(vec![Host::read(old)], None);
     Ok(set_endpoint(&object, to, ServedBy::NodesOrUser, &previous)?.unwrap().after())
 }
 

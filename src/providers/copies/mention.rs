@@ -9,7 +9,7 @@ use crate::net::template_length;
 use crate::object::fields::Field;
 use crate::object::json;
 use crate::providers::endpoint::EndpointSpec;
-use crate::providers::vip::Change;
+use crate::providers::vip::TextReplacement;
 
 /// After one of these words, `0.0.0.0` means "any address" and is no placeholder.
 const LISTENING: [&str; 4] = ["bind", "listen", "metrics", "healthz"];
@@ -154,7 +154,7 @@ impl Mention<'_> {
 
     /// The host that replaces the old one. A name replaces a name and an address replaces an address, unless
     /// the field is known to accept both.
-    pub fn successor(&self, old: &Host, to: &EndpointSpec) -> Option<Host> {
+    pub fn replacement(&self, old: &Host, to: &EndpointSpec) -> Option<Host> {
         if has_any(&self.key, &HOST_KEYS) {
             Some(to.host.clone())
         } else if old.address().is_none() && !old.is_unfilled() {
@@ -172,7 +172,7 @@ impl Mention<'_> {
         }
     }
 
-    pub fn replaced_by(&self, new: &Host) -> Change {
+    pub fn replaced_by(&self, new: &Host) -> TextReplacement {
         let is_authority = self.is_in_url() || self.port().is_some();
         let has_brackets = self.text[..self.place.start].ends_with('[') && self.rest().starts_with(']');
         let margin = usize::from(is_authority && has_brackets);

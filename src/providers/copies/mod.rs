@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use self::mention::{Meaning, Mention, Port, mentions};
 use super::endpoint::{DEFAULT_PORT, EndpointSpec};
-use super::vip::{Change, spliced};
+use super::vip::{TextReplacement, spliced};
 use crate::inventory::{ControlPlane, Host};
 use crate::object::fields::{self, Field};
 use crate::object::json;
@@ -19,7 +19,7 @@ const METAL3_PORT: &str = "{{ CLUSTER_APIENDPOINT_PORT }}";
 
 /// The hosts and port of the endpoint before it is changed.
 #[derive(Clone, Default)]
-pub struct Previous {
+pub struct OldEndpoint {
     pub hosts: Vec<Host>,
     /// The port as it is written, which may be a variable.
     pub port: Option<String>,
@@ -29,7 +29,7 @@ pub struct Previous {
     other_ports: Vec<u16>,
 }
 
-impl Previous {
+impl OldEndpoint {
     pub fn new(hosts: Vec<Host>, port: Option<String>) -> Self {
         Self { hosts, port, ..Self::default() }
     }
@@ -52,13 +52,14 @@ impl Previous {
     pub fn replace(&self, document: &mut Value, roots: &[&str], to: &EndpointSpec) {
         let stock = Host::read(METAL3_HOST);
         // A single word, or nothing at all, may be anything.
-        let is_telling =
+        let is_distinctive =
             |host: &&Host| !host.is_local() && (host.is_unfilled() || host.to_string().contains(['.', ':']));
         let original = document.clone();
         for field in fields::texts_below(&original, roots).iter().filter(|field| !field.is_encoded()) {
             let of_host =
                 |old| mentions(&original, field, old).flat_map(move |it| self.changes(&it, old, to));
-            let changes = self.hosts.iter().chain([&stock]).filter(is_telling).flat_map(of_host).collect();
+            let changes =
+                self.hosts.iter().chain([&stock]).filter(is_distinctive).flat_map(of_host).collect();
             let text = spliced(&field.text, changes).replace(METAL3_PORT, &to.port.to_string());
             json::set_at(document, &field.pointer, text);
         }
@@ -109,9 +110,9 @@ impl Previous {
         }
     }
 
-    fn changes(&self, mention: &Mention, old: &Host, to: &EndpointSpec) -> Vec<Change> {
+    fn changes(&self, mention: &Mention, old: &Host, to: &EndpointSpec) -> Vec<TextReplacement> {
         let is_kept = mention.is_in_certificate() && to.sans.contains(old);
-        let new = if to.is_reached_by(old) { Some(old.clone()) } else { mention.successor(old, to) };
+        let new = if to.is_reached_by(old) { Some(old.clone()) } else { mention.replacement(old, to) };
         let Some(new) = new else { return Vec::new() };
         if is_kept || self.meaning(mention, old, to) != Meaning::Endpoint {
             return Vec::new();

@@ -8,7 +8,7 @@ use crate::fixture::endpoint_spec;
 fn replaced(command: &str, old: &str, new: &str) -> (String, bool) {
     let old = Host::read(old);
     let to = endpoint_spec(new);
-    let previous = Previous::new(vec![old.clone()], None);
+    let previous = OldEndpoint::new(vec![old.clone()], None);
     let mut document = json!({"run": command});
     previous.replace(&mut document, &["/run"], &to);
     let field = &fields::texts(&document)[0];

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde_json::Value;
 
 use super::balancers;
-use crate::inventory::{ExternalRole, Holder, Source};
+use crate::inventory::{ExternalRole, ExternalUse, Source};
 use crate::net::is_local_only;
 use crate::object::{Body, Object, json};
 
@@ -30,7 +30,7 @@ const ROLES: [(&str, &str); 11] = [
 /// Fields that name a control plane or the nodes themselves.
 const OWN: [&str; 5] = ["apiserver", "controlplane", "registration", "join", "noproxy"];
 
-pub fn named_by(object: &Object, body: Body) -> Vec<Holder> {
+pub fn named_by(object: &Object, body: Body) -> Vec<ExternalUse> {
     let mut search = Search { object, found: Vec::new() };
     search.walk(&body.spec().unwrap_or_default(), "", "");
     search.found
@@ -38,7 +38,7 @@ pub fn named_by(object: &Object, body: Body) -> Vec<Holder> {
 
 struct Search<'a> {
     object: &'a Object,
-    found: Vec<Holder>,
+    found: Vec<ExternalUse>,
 }
 
 impl Search<'_> {
@@ -92,7 +92,7 @@ impl Search<'_> {
                 None if is_url => ExternalRole::InUrl,
                 None => continue,
             };
-            self.found.push(Holder::new(self.object, address, Source::Server, Some(role)));
+            self.found.push(ExternalUse::new(self.object, address, Source::Server, Some(role)));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Sets an Interface. The controller writes it to the switch immediately, without any checks.
 
 use super::checks::{check_read, check_readable, check_settable, interface};
-use super::edit::{Wanted, wanted};
+use super::edit::{InterfaceChange, wanted};
 use super::interface::Interface;
 use super::vlans::Vlans;
 use super::{DEVICE, INTERFACE, bond, cabling, consequences};
@@ -9,11 +9,11 @@ use crate::advice::{Result, refusal};
 use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, SwitchPort};
 use crate::inventory::{Inventory, Item};
 use crate::object::Key;
-use crate::providers::switching::{Changes, PortChange, SwitchApi, Terms};
+use crate::providers::switching::{Changes, PortChange, SwitchApi, SwitchCapabilities};
 
 pub const NAME: ApiName = ApiName("ironcore");
 
-static TERMS: Terms = Terms {
+static CAPABILITIES: SwitchCapabilities = SwitchCapabilities {
     name: NAME,
     controller: "IronCore's network-operator",
     kind: INTERFACE,
@@ -33,8 +33,8 @@ static TERMS: Terms = Terms {
 pub struct IronCore;
 
 impl SwitchApi for IronCore {
-    fn terms(&self) -> &'static Terms {
-        &TERMS
+    fn capabilities(&self) -> &'static SwitchCapabilities {
+        &CAPABILITIES
     }
 
     /// A port whose Interface is known is managed already. Any other port may have an Interface if its
@@ -74,7 +74,7 @@ impl SwitchApi for IronCore {
 
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let (whole, wanted, mut changes) = prepare(fabric, change)?;
-        changes.edits.extend(change.remembering()?);
+        changes.edits.extend(change.store_entered_cabling()?);
         for port in whole {
             changes.edits.extend((!wanted.is_met_by(port)).then(|| wanted.edit(port)).transpose()?);
             changes.follow.push(wanted.check(port));
@@ -82,7 +82,7 @@ impl SwitchApi for IronCore {
         Ok(changes)
     }
 
-    fn vet(&self, fabric: &Fabric, change: &PortChange) -> Result<()> {
+    fn check_without_editing(&self, fabric: &Fabric, change: &PortChange) -> Result<()> {
         prepare(fabric, change).map(drop)
     }
 
@@ -93,7 +93,10 @@ impl SwitchApi for IronCore {
 
 /// Checks a change, and returns the Interfaces to edit, their new setting, and the rest of the plan. A
 /// setting that the port already has is never refused.
-fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Interface>, Wanted, Changes)> {
+fn prepare<'a>(
+    fabric: &Fabric<'a>,
+    change: &PortChange,
+) -> Result<(Vec<&'a Interface>, InterfaceChange, Changes)> {
     let own = interface(fabric, change)?;
     let mut changes = Changes::default();
     if change.is_change() {

@@ -1,13 +1,14 @@
 //! The Interfaces that must change together: an Aggregate, its members, and the same on the peer switch.
 
 use super::interface::Interface;
-use super::objects::Pairing;
+use super::objects::VpcDomain;
 use crate::advice::{Result, refusal, words};
 use crate::inventory::Item;
 use crate::inventory::switching::Fabric;
 use crate::object::Key;
 
-const MEND: &str = "Ask the switch's administrator to correct the members of the bond's Aggregate Interface.";
+const FIX_BOND_HINT: &str =
+    "Ask the switch's administrator to correct the members of the bond's Aggregate Interface.";
 
 /// All Interfaces of the port's bond, with each Aggregate before its members. For a port that is in no
 /// bond, only the port itself.
@@ -15,7 +16,7 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
     let all = Interface::all(fabric.inventory);
     let config = fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref());
     let Some(own) = config.and_then(|it| all.get(it.bond.as_ref()?)) else { return Ok(vec![port]) };
-    let mut halves = Vec::from_iter([own].into_iter().chain(twin(fabric, own)?));
+    let mut halves = Vec::from_iter([own].into_iter().chain(other_aggregate(fabric, own)?));
     halves.sort_by_key(|half| half.key());
     let mut whole = Vec::new();
     for half in halves {
@@ -39,7 +40,7 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
                 half.object.name(),
                 key.name
             )
-            .hint(MEND));
+            .hint(FIX_BOND_HINT));
         }
     }
     Ok(whole)
@@ -54,14 +55,14 @@ fn siblings<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> impl Iterator<Item 
 
 /// The Aggregate on the other switch of a multichassis bond. No field refers to that Aggregate, and other
 /// pairs of switches may use the same multichassis ID.
-fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interface>> {
+fn other_aggregate<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interface>> {
     let Some(id) = own.multichassis_id() else { return Ok(None) };
     let name = own.object.name();
     let namespace = own.object.namespace();
-    let pairings = Vec::from_iter(Pairing::all(fabric.inventory).in_namespace(namespace));
+    let pairings = Vec::from_iter(VpcDomain::all(fabric.inventory).in_namespace(namespace));
     let pairing_of = |device: &Key| pairings.iter().find(|it| it.device == *device);
     let pairing = pairing_of(&own.device);
-    let mut twins = Vec::from_iter(
+    let mut other_aggregates = Vec::from_iter(
         Interface::all(fabric.inventory)
             .in_namespace(namespace)
             .filter(|it| it.multichassis_id() == Some(id) && it.device != own.device),
@@ -72,10 +73,10 @@ fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interf
                 && own.keepalive == theirs.keepalive.map(|(source, peer)| (peer, source))
         })
     };
-    if twins.iter().any(is_peer) {
-        twins.retain(is_peer);
+    if other_aggregates.iter().any(is_peer) {
+        other_aggregates.retain(is_peer);
     } else {
-        twins.retain(|other| {
+        other_aggregates.retain(|other| {
             pairing.zip(pairing_of(&other.device)).is_none_or(|(own, theirs)| own.domain == theirs.domain)
         });
         // No pair of VPCDomains identifies the other switch. Accept an Aggregate that the same host is
@@ -83,14 +84,14 @@ fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interf
         let host_of =
             |bond: &Interface| bond.members().find_map(|key| Some(&fabric.port(&key)?.host?.object.key));
         let host = host_of(own);
-        if twins.iter().any(|other| host.is_some() && host_of(other) == host) {
-            twins.retain(|other| host_of(other) == host);
+        if other_aggregates.iter().any(|other| host.is_some() && host_of(other) == host) {
+            other_aggregates.retain(|other| host_of(other) == host);
         } else {
-            twins.retain(|other| pairing.is_none() && pairing_of(&other.device).is_none());
+            other_aggregates.retain(|other| pairing.is_none() && pairing_of(&other.device).is_none());
         }
     }
-    match twins[..] {
-        [twin] => Ok(Some(twin)),
+    match other_aggregates[..] {
+        [other_aggregate] => Ok(Some(other_aggregate)),
         [] => Err(refusal!(
             "bond {name} spans two switches, but its Aggregate Interface on the other switch \
              (multichassis ID {id}) was not found, and changing only part of a bond would drop \
@@ -101,7 +102,7 @@ fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interf
              same namespace. If you work on files, add it with -f.",
         )),
         _ => {
-            let names = words::some_of(twins.iter().map(|it| it.object.name()), 4);
+            let names = words::some_of(other_aggregates.iter().map(|it| it.object.name()), 4);
             Err(refusal!(
                 "bond {name} spans two switches, but its Aggregate Interface on the other switch \
                  (multichassis ID {id}) could be any of {names}"

@@ -1,17 +1,18 @@
 //! Compares the host that is expected on a port with the LLDP neighbours that the switch reports there.
 
-use super::FAR_END;
+use super::EXPECTED_NEIGHBOUR_ANNOTATION;
 use super::interface::{Interface, Neighbour};
 use crate::advice::{Note, Result, refusal};
-use crate::inventory::switching::{BareMetalHost, Fabric, HostView, PortView, WiringSource};
+use crate::inventory::switching::{BareMetalHost, CablingSource, Fabric, HostView, PortView};
 use crate::inventory::{Inventory, Item};
 use crate::net::is_same_host;
 use crate::net::mac::Mac;
 use crate::providers::switching::CHECK_CABLING;
 
 /// The port's LLDP neighbours, and the neighbour that the port's annotation expects, which never expires.
-pub fn heard(inventory: &Inventory, port: &Interface) -> Vec<Neighbour> {
-    let expected = port.object.annotation(FAR_END).and_then(|text| text.split_once("::"));
+pub fn lldp_neighbours(inventory: &Inventory, port: &Interface) -> Vec<Neighbour> {
+    let expected =
+        port.object.annotation(EXPECTED_NEIGHBOUR_ANNOTATION).and_then(|text| text.split_once("::"));
     let expected = expected.map(|(chassis, port)| Neighbour {
         chassis_id: chassis.to_owned(),
         port_id: port.to_owned(),
@@ -36,12 +37,12 @@ pub fn check(
     view: &PortView,
     host: Option<&BareMetalHost>,
 ) -> Result<Vec<Note>> {
-    let neighbours = heard(fabric.inventory, port);
+    let neighbours = lldp_neighbours(fabric.inventory, port);
     let mut notes = Vec::new();
     let place = format!("{} {}", port.device.name, port.spec.name);
     let is_own = |view: &HostView| host.is_some_and(|host| host.object.key == view.host.object.key);
     let is_confirmed = neighbours.iter().any(|it| identify(fabric, it, is_own).is_some_and(is_own));
-    let is_typed = view.wiring.as_ref().is_some_and(|wiring| wiring.source == WiringSource::Typed);
+    let is_typed = view.wiring.as_ref().is_some_and(|wiring| wiring.source == CablingSource::Typed);
     for neighbour in &neighbours {
         if !matches!(neighbour.validation.as_str(), "" | "Verified") {
             return Err(refusal!(
@@ -49,7 +50,10 @@ pub fn check(
                  reports {}",
                 neighbour.validation
             )
-            .hint(format!("Compare the cables with the annotation {FAR_END} of {}.", port.key())));
+            .hint(format!(
+                "Compare the cables with the annotation {EXPECTED_NEIGHBOUR_ANNOTATION} of {}.",
+                port.key()
+            )));
         }
         let found = identify(fabric, neighbour, is_own);
         let who = found.map_or_else(

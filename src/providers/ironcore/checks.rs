@@ -2,7 +2,7 @@
 
 use super::api::NAME;
 use super::interface::Interface;
-use super::objects::{Device, Profile};
+use super::objects::{Device, InterfaceConfig};
 use super::restrictions::profile_key;
 use super::{DEVICE, INTERFACE, PAUSED, READERS};
 use crate::advice::{Failure, Result, refusal, words};
@@ -94,31 +94,32 @@ fn missing(key: &Key, port: &Interface) -> Failure {
 pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
     let inventory = fabric.inventory;
     let name = format!("switch port {} {} ({})", port.device.name, port.spec.name, port.key());
-    if let Some(bar) =
-        fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref()?.bar.as_ref())
+    if let Some(restriction) =
+        fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref()?.restriction.as_ref())
     {
-        return Err(refusal!("{name} {bar}").hint(
+        return Err(refusal!("{name} {restriction}").hint(
             "The plugin changes only ordinary switched ports that hosts are cabled to. Check that this \
              is the right port, or ask the switch's administrator to change it.",
         ));
     }
-    if let Some(key) = profile_key(port).filter(|key| Profile::all(inventory).get(key).is_none()) {
+    if let Some(key) = profile_key(port).filter(|key| InterfaceConfig::all(inventory).get(key).is_none()) {
         return Err(missing(&key, port));
     }
     let device = device(inventory, port)?;
     let live = Interface::all(inventory).get_live(port.key()).unwrap_or(port);
-    let hindrance = match Device::all(inventory).get_live(&port.device).unwrap_or(device).hindrance() {
-        _ if port.object.is_deleting() => "the Interface is being deleted".into(),
-        Some(hindrance) => format!("{} {hindrance}", port.device),
-        None if port.object.annotations.contains_key(PAUSED) => {
-            format!("the Interface is paused by the annotation {PAUSED}")
-        }
-        None => match live.report.pause() {
-            Some(why) => format!("the Interface is paused: {why}"),
-            None => return Ok(()),
-        },
-    };
-    Err(refusal!("{name} cannot be changed now, because {hindrance}").hint(
+    let why_not_reconciled =
+        match Device::all(inventory).get_live(&port.device).unwrap_or(device).why_not_reconciled() {
+            _ if port.object.is_deleting() => "the Interface is being deleted".into(),
+            Some(why_not_reconciled) => format!("{} {why_not_reconciled}", port.device),
+            None if port.object.annotations.contains_key(PAUSED) => {
+                format!("the Interface is paused by the annotation {PAUSED}")
+            }
+            None => match live.report.pause() {
+                Some(why) => format!("the Interface is paused: {why}"),
+                None => return Ok(()),
+            },
+        };
+    Err(refusal!("{name} cannot be changed now, because {why_not_reconciled}").hint(
         "Run the command again once this is resolved. A change that was stored now could reach \
          the switch at an unexpected time.",
     ))

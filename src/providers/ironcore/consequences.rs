@@ -1,7 +1,7 @@
 //! The effects and warnings that the preview shows for a change.
 
 use super::INTERFACE;
-use super::edit::Wanted;
+use super::edit::InterfaceChange;
 use super::interface::Interface;
 use super::objects::Device;
 use crate::advice::{Note, words};
@@ -15,7 +15,7 @@ pub fn of(
     change: &PortChange,
     host: Option<&BareMetalHost>,
     whole: &[&Interface],
-    wanted: &Wanted,
+    wanted: &InterfaceChange,
 ) -> Vec<Note> {
     let edited = Vec::from_iter(whole.iter().filter(|port| !wanted.is_met_by(port)));
     let mut effects = Vec::new();

@@ -6,27 +6,27 @@ use serde_json::Value;
 
 use super::checks::device;
 use super::interface::Interface;
-use super::ports::STAYS_UP;
+use super::ports::LINK_STILL_UP;
 use super::report::Verdict;
-use super::{FAR_END, FAR_INTERFACE, INTERFACE, PAUSED};
+use super::{EXPECTED_NEIGHBOUR_ANNOTATION, INTERFACE, NEIGHBOUR_INTERFACE_LABEL, PAUSED};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::switching::{Fabric, PortMode, Setting, UpDown};
+use crate::inventory::switching::{Fabric, PortMode, PortSetting, UpDown};
 use crate::inventory::{Check, Inventory, Item, Progress};
 use crate::net::vlan::VlanSet;
 use crate::object::{Edit, json, marks};
 use crate::providers::switching::PortChange;
 
-const LEAST_MTU: u32 = 576;
+const MIN_MTU: u32 = 576;
 
 /// The fields to change on an Interface. An absent field keeps its value.
 #[derive(Clone, Default)]
-pub struct Wanted {
-    pub vlans: Option<Setting>,
+pub struct InterfaceChange {
+    pub vlans: Option<PortSetting>,
     pub mtu: Option<Option<u32>>,
     pub admin: Option<UpDown>,
 }
 
-impl Wanted {
+impl InterfaceChange {
     pub fn is_met_by(&self, port: &Interface) -> bool {
         self.vlans.as_ref().is_none_or(|vlans| port.carries(vlans))
             && self.mtu.is_none_or(|mtu| port.spec.mtu == mtu)
@@ -58,8 +58,12 @@ impl Wanted {
                 json::set(document, &["spec", "adminState"], if admin == UpDown::Up { "Up" } else { "Down" });
             }
         })?;
-        let label = format!("/metadata/labels/{}", FAR_INTERFACE.replace('/', "~1"));
-        let marks = [label, json::annotation_pointer(FAR_END), json::annotation_pointer(PAUSED)];
+        let label = format!("/metadata/labels/{}", NEIGHBOUR_INTERFACE_LABEL.replace('/', "~1"));
+        let marks = [
+            label,
+            json::annotation_pointer(EXPECTED_NEIGHBOUR_ANNOTATION),
+            json::annotation_pointer(PAUSED),
+        ];
         Ok(marks.iter().fold(edit, |edit, pointer| edit.relying_on(pointer)))
     }
 
@@ -82,7 +86,7 @@ impl Wanted {
             let link = if port.report.is_link_current() { port.report.link() } else { None };
             match (port.report.verdict("Configured"), link) {
                 // The controller reads the link only once, straight after it writes to the switch.
-                (Verdict::Accepted, Some(UpDown::Up)) if is_down => Progress::Stale(STAYS_UP.into()),
+                (Verdict::Accepted, Some(UpDown::Up)) if is_down => Progress::Stale(LINK_STILL_UP.into()),
                 (Verdict::Accepted, None) if is_down => {
                     Progress::Stale("the controller has not reported the link's state yet".into())
                 }
@@ -100,15 +104,18 @@ fn set_or_remove(document: &mut Value, path: &[&str], value: Option<impl Into<Va
     }
 }
 
-pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Result<Wanted> {
+pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Result<InterfaceChange> {
     let goal = &change.goal;
     let Some(setting) = change.setting() else {
-        return Ok(Wanted { vlans: Some(idle_setting(fabric.inventory, whole)?), ..Wanted::default() });
+        return Ok(InterfaceChange {
+            vlans: Some(idle_setting(fabric.inventory, whole)?),
+            ..InterfaceChange::default()
+        });
     };
     let mtu = (!goal.keeps_mtu).then_some(setting.mtu);
-    if let Some(mtu) = mtu.flatten().filter(|mtu| *mtu < LEAST_MTU) {
+    if let Some(mtu) = mtu.flatten().filter(|mtu| *mtu < MIN_MTU) {
         return Err(refusal!(
-            "the MTU of an {INTERFACE} must be at least {LEAST_MTU}, but {mtu} was requested"
+            "the MTU of an {INTERFACE} must be at least {MIN_MTU}, but {mtu} was requested"
         )
         .hint("Give a larger value with --mtu."));
     }
@@ -119,12 +126,12 @@ pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Res
         )
         .hint("Tag only the VLANs that the host uses."));
     }
-    Ok(Wanted { vlans: (!goal.keeps_vlans).then(|| setting.clone()), mtu, admin: goal.admin })
+    Ok(InterfaceChange { vlans: (!goal.keeps_vlans).then(|| setting.clone()), mtu, admin: goal.admin })
 }
 
 /// The setting of a cleared port: the switch's idle VLAN. Removing `switchport` instead would leave the
 /// port up in VLAN 1, and deleting the Interface would reset the port.
-fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> {
+fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<PortSetting> {
     let mut agreed = None;
     for port in whole {
         let key = &port.device;
@@ -148,5 +155,5 @@ fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> 
             return Err(name_it(format!("{key} and the other switch of the bond have different idle VLANs")));
         }
     }
-    Ok(Setting::new(agreed, VlanSet::default(), None))
+    Ok(PortSetting::new(agreed, VlanSet::default(), None))
 }

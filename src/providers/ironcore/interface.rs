@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::report::Report;
 use super::{DEVICE, INTERFACE};
-use crate::inventory::switching::{PortMode, Setting, UpDown};
+use crate::inventory::switching::{PortMode, PortSetting, UpDown};
 use crate::inventory::{Entry, item};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Body, Key, Object};
@@ -167,23 +167,25 @@ impl Interface {
             .is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()) && it.contains('/'))
     }
 
-    pub fn setting(&self) -> Setting {
+    pub fn setting(&self) -> PortSetting {
         let vlans = match &self.spec.switchport {
-            Some(port) if port.mode == "Access" => Setting::new(port.access_vlan, VlanSet::default(), None),
+            Some(port) if port.mode == "Access" => {
+                PortSetting::new(port.access_vlan, VlanSet::default(), None)
+            }
             Some(port) if port.mode == "Trunk" && !port.is_unmanaged => {
                 let allowed =
                     if port.allowed_vlans.is_empty() { &VlanSet::all() } else { &port.allowed_vlans };
                 let tagged = allowed.without(&port.native_vlan.into_iter().collect());
-                Setting { mode: PortMode::Trunk, native: port.native_vlan, tagged, mtu: None }
+                PortSetting { mode: PortMode::Trunk, native: port.native_vlan, tagged, mtu: None }
             }
-            _ => Setting::default(),
+            _ => PortSetting::default(),
         };
-        Setting { mtu: self.spec.mtu, ..vlans }
+        PortSetting { mtu: self.spec.mtu, ..vlans }
     }
 
     /// Whether the Interface has exactly these VLANs. NX-OS passes a native VLAN only if the allowed VLANs
     /// list it too.
-    pub fn carries(&self, wanted: &Setting) -> bool {
+    pub fn carries(&self, wanted: &PortSetting) -> bool {
         let own = self.setting();
         let is_listed = self.spec.switchport.as_ref().is_some_and(|it| it.allowed_vlans == wanted.vlans());
         own.mode == wanted.mode && own.has_vlans_of(wanted) && (own.mode == PortMode::Access || is_listed)

@@ -24,16 +24,16 @@ const NX_OS: &str = "nx.cisco.networking.metal.ironcore.dev";
 const DEVICE: Kind = Kind::known(GROUP, "Device");
 const INTERFACE: Kind = Kind::known(GROUP, "Interface");
 const VLAN: Kind = Kind::known(GROUP, "VLAN");
-const SEGMENT: Kind = Kind::known(GROUP, "EVPNInstance");
-const PAIRING: Kind = Kind::known(NX_OS, "VPCDomain");
-const PROFILE: Kind = Kind::known(NX_OS, "InterfaceConfig");
+const EVPN_INSTANCE: Kind = Kind::known(GROUP, "EVPNInstance");
+const VPC_DOMAIN: Kind = Kind::known(NX_OS, "VPCDomain");
+const INTERFACE_CONFIG: Kind = Kind::known(NX_OS, "InterfaceConfig");
 
 /// The annotation that pauses an object, whatever its value.
 const PAUSED: &str = "networking.metal.ironcore.dev/paused";
 /// The label that names the Interface at the other end of the cable.
-const FAR_INTERFACE: &str = "networking.metal.ironcore.dev/interface-neighbor";
+const NEIGHBOUR_INTERFACE_LABEL: &str = "networking.metal.ironcore.dev/interface-neighbor";
 /// The annotation that names an expected neighbour that is not an Interface, as `CHASSIS-OR-NAME::PORT`.
-const FAR_END: &str = "networking.metal.ironcore.dev/interface-neighbor-raw";
+const EXPECTED_NEIGHBOUR_ANNOTATION: &str = "networking.metal.ironcore.dev/interface-neighbor-raw";
 
 pub(super) static PROVIDER: Provider =
     Provider { switch_api: Some(&api::IronCore), derive: ports::derive, ..Provider::reading(&READERS) };
@@ -41,7 +41,7 @@ static READERS: [Reader; 6] = [
     Reader::new(DEVICE, KindGroup::SharedSwitches, objects::device),
     Reader::new(INTERFACE, KindGroup::SharedSwitches, interface::read),
     Reader::new(VLAN, KindGroup::SharedSwitches, objects::vlan),
-    Reader::new(SEGMENT, KindGroup::SharedSwitches, objects::segment),
-    Reader::new(PAIRING, KindGroup::SharedSwitches, objects::pairing),
-    Reader::new(PROFILE, KindGroup::SharedSwitches, objects::profile),
+    Reader::new(EVPN_INSTANCE, KindGroup::SharedSwitches, objects::segment),
+    Reader::new(VPC_DOMAIN, KindGroup::SharedSwitches, objects::pairing),
+    Reader::new(INTERFACE_CONFIG, KindGroup::SharedSwitches, objects::profile),
 ];

@@ -36,7 +36,7 @@ pub struct VlanObject {
 item!(VlanObject);
 
 /// An EVPNInstance.
-pub struct Segment {
+pub struct EvpnInstance {
     pub object: Object,
     pub device: Key,
     pub vni: Vni,
@@ -46,10 +46,10 @@ pub struct Segment {
     pub shared: Map<String, Value>,
     pub report: Report,
 }
-item!(Segment);
+item!(EvpnInstance);
 
 /// A VPCDomain: one switch's side of a pair that shares bonds.
-pub struct Pairing {
+pub struct VpcDomain {
     pub object: Object,
     pub device: Key,
     pub domain: u32,
@@ -57,15 +57,15 @@ pub struct Pairing {
     /// The keepalive addresses of this switch and of the other switch in the pair.
     pub keepalive: Option<(IpAddr, IpAddr)>,
 }
-item!(Pairing);
+item!(VpcDomain);
 
 /// An InterfaceConfig.
-pub struct Profile {
+pub struct InterfaceConfig {
     pub object: Object,
     /// The setting that only a link between switches has.
     pub uplink_setting: Option<&'static str>,
 }
-item!(Profile);
+item!(InterfaceConfig);
 
 impl Device {
     pub fn idle_vlan(&self) -> Result<Option<Vlan>, Invalid> {
@@ -73,7 +73,7 @@ impl Device {
     }
 
     /// Why the controller does not reconcile the Device's objects. Completes "the Device …".
-    pub fn hindrance(&self) -> Option<String> {
+    pub fn why_not_reconciled(&self) -> Option<String> {
         match &self.phase {
             _ if self.object.is_deleting() => Some("is being deleted".into()),
             _ if self.is_paused || self.object.annotations.contains_key(PAUSED) => Some("is paused".into()),
@@ -118,7 +118,7 @@ pub fn segment(object: Object, body: Body) -> Decoded {
     shared.retain(|field, _| ["multicastGroupAddress", "routeTargets"].contains(&field.as_str()));
     let is_bridged = body.field::<String>("spec.type").is_ok_and(|it| it == "Bridged");
     let vlan = non_empty(body.field("spec.vlanRef.name")?).map(|name| object.key.sibling(VLAN, name));
-    Ok(Entry::new(Segment {
+    Ok(Entry::new(EvpnInstance {
         device: device_of(&object, body)?,
         vni: body.field("spec.vni")?,
         vlan: if is_bridged { vlan } else { None },
@@ -130,7 +130,7 @@ pub fn segment(object: Object, body: Body) -> Decoded {
 
 pub fn pairing(object: Object, body: Body) -> Decoded {
     let end = |path| body.field::<String>(path).map(|text| parse_address(&text).ok());
-    Ok(Entry::new(Pairing {
+    Ok(Entry::new(VpcDomain {
         device: device_of(&object, body)?,
         domain: body.field("spec.domainId")?,
         peer_link: object.key.sibling(INTERFACE, body.field::<String>("spec.peer.interfaceRef.name")?),
@@ -145,5 +145,5 @@ pub fn profile(object: Object, body: Body) -> Decoded {
     let uplink_setting = is_network
         .then_some("spanning-tree port type Network")
         .or(tracks_core.then_some("EVPN core tracking"));
-    Ok(Entry::new(Profile { object, uplink_setting }))
+    Ok(Entry::new(InterfaceConfig { object, uplink_setting }))
 }

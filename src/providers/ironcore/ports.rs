@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use super::api::NAME;
 use super::interface::{Interface, spelling};
-use super::objects::{Device, Segment};
+use super::objects::{Device, EvpnInstance};
 use super::report::{UNIMPLEMENTED, Verdict};
-use super::restrictions::Bars;
+use super::restrictions::PortRestrictions;
 use super::vlans::mapping_of;
 use crate::inventory::switching::{PortConfig, PortRules, PortState, Switch, SwitchPort, UpDown};
 use crate::inventory::{Entry, Inventory, Item};
 use crate::net::vlan::Mapping;
 use crate::object::Key;
 
-pub const STAYS_UP: &str = "the link is still reported up (on NX-OS, IronCore's network-operator reports success \
+pub const LINK_STILL_UP: &str = "the link is still reported up (on NX-OS, IronCore's network-operator reports success \
     without shutting down a port that is in no bond); if it stays up, shut the port down on the \
     switch itself";
 
@@ -24,7 +24,7 @@ pub fn derive(inventory: &mut Inventory) {
     for interface in Interface::all(inventory).iter() {
         interfaces.entry(&interface.device).or_insert_with(Vec::new).push(interface);
     }
-    for segment in Segment::all(inventory).iter() {
+    for segment in EvpnInstance::all(inventory).iter() {
         segments
             .entry(&segment.device)
             .or_insert_with(Vec::new)
@@ -45,7 +45,7 @@ pub fn derive(inventory: &mut Inventory) {
         let hostname = Some((*hostname).to_owned());
         Entry::new(Switch { object, api: NAME, hostname, spelling, ports })
     }));
-    let bars = Bars::new(inventory, hostnames);
+    let bars = PortRestrictions::new(inventory, hostnames);
     for (device, siblings) in &interfaces {
         let segments = segments.get(device).map_or(&[][..], Vec::as_slice);
         let switch = OneSwitch { inventory, bars: &bars, device, siblings, segments };
@@ -56,10 +56,10 @@ pub fn derive(inventory: &mut Inventory) {
 
 struct OneSwitch<'s> {
     inventory: &'s Inventory,
-    bars: &'s Bars<'s>,
+    bars: &'s PortRestrictions<'s>,
     device: &'s Key,
     siblings: &'s [&'s Interface],
-    segments: &'s [(Mapping, &'s Segment)],
+    segments: &'s [(Mapping, &'s EvpnInstance)],
 }
 
 impl OneSwitch<'_> {
@@ -83,7 +83,7 @@ impl OneSwitch<'_> {
             is_physical: port.is_physical(),
             bond: leader.is_bond().then(|| leader.key().clone()),
             mappings: segments.iter().map(|(mapping, _)| *mapping).collect(),
-            bar: self.bars.of(port, self.siblings).or_else(of_bond),
+            restriction: self.bars.of(port, self.siblings).or_else(of_bond),
             progress: (PortState::Applied, None),
         };
         let of_segments = segments.iter().map(|(_, it)| (it.report.verdict("Ready"), &it.object.key));
@@ -129,7 +129,7 @@ fn progress(
         _ if !is_switched && config.admin == UpDown::Up => return (PortState::Unattached, None),
         Verdict::Pending(why) => (PortState::Pending, about(why)),
         _ if config.admin == UpDown::Down && config.link == Some(UpDown::Up) => {
-            (PortState::Unverified, STAYS_UP.into())
+            (PortState::Unverified, LINK_STILL_UP.into())
         }
         _ if is_switched && port.is_on_ios_xr() => {
             (PortState::Inert, "IronCore's IOS-XR provider ignores VLANs".into())

@@ -27,7 +27,7 @@ pub const UNIMPLEMENTED: &str =
     "the switch provider that IronCore's network-operator runs with does not support this kind of object";
 /// The reasons of failures that clear by themselves. An EVPNInstance is retried once its VLAN is on the
 /// switch.
-const PASSING: [&str; 2] = ["VLANNotFound", "FailedPrecondition"];
+const TRANSIENT_REASONS: [&str; 2] = ["VLANNotFound", "FailedPrecondition"];
 
 impl Verdict {
     pub fn waiting() -> Self {
@@ -80,7 +80,9 @@ impl Report {
         match current.map(|it| (it, it.status.as_str())) {
             _ if self.is_unimplemented() => Verdict::NotImplemented,
             Some((_, "True")) => Verdict::Accepted,
-            Some((it, "False")) if PASSING.contains(&it.reason.as_str()) => Verdict::Pending(said(it)),
+            Some((it, "False")) if TRANSIENT_REASONS.contains(&it.reason.as_str()) => {
+                Verdict::Pending(said(it))
+            }
             Some((it, "False")) => Verdict::Rejected(said(it)),
             _ => self.pause().map_or_else(Verdict::waiting, |why| {
                 Verdict::Pending(format!("reconciliation is paused: {why}"))

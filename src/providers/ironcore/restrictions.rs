@@ -3,16 +3,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::cabling::{heard, names_of};
+use super::cabling::{lldp_neighbours, names_of};
 use super::interface::{Interface, spelling};
-use super::objects::{Pairing, Profile};
-use super::{DEVICE, FAR_INTERFACE, INTERFACE, PROFILE};
+use super::objects::{InterfaceConfig, VpcDomain};
+use super::{DEVICE, INTERFACE, INTERFACE_CONFIG, NEIGHBOUR_INTERFACE_LABEL};
 use crate::inventory::{Inventory, Item};
 use crate::net::is_same_host;
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
 
-pub struct Bars<'a> {
+pub struct PortRestrictions<'a> {
     inventory: &'a Inventory,
     /// The Interfaces that another names as the far end of its cable.
     far_ends: HashMap<Key, &'a str>,
@@ -20,12 +20,12 @@ pub struct Bars<'a> {
     hostnames: Vec<(&'a str, &'a Key)>,
 }
 
-impl<'a> Bars<'a> {
+impl<'a> PortRestrictions<'a> {
     pub fn new(inventory: &'a Inventory, hostnames: Vec<(&'a str, &'a Key)>) -> Self {
         let far_ends = Interface::all(inventory).iter_with_shadowed().filter_map(|it| {
-            Some((it.key().sibling(INTERFACE, it.object.label(FAR_INTERFACE)?), it.object.name()))
+            Some((it.key().sibling(INTERFACE, it.object.label(NEIGHBOUR_INTERFACE_LABEL)?), it.object.name()))
         });
-        let peer_links = Pairing::all(inventory).iter_with_shadowed().map(|it| &it.peer_link).collect();
+        let peer_links = VpcDomain::all(inventory).iter_with_shadowed().map(|it| &it.peer_link).collect();
         Self { inventory, far_ends: far_ends.collect(), peer_links, hostnames }
     }
 
@@ -43,21 +43,24 @@ impl<'a> Bars<'a> {
     }
 
     fn uplink(&self, port: &Interface) -> Option<String> {
-        let labelled = port.object.label(FAR_INTERFACE).or(self.far_ends.get(port.key()).copied());
+        let labelled =
+            port.object.label(NEIGHBOUR_INTERFACE_LABEL).or(self.far_ends.get(port.key()).copied());
         if let Some(other) = labelled {
             return Some(format!("it is cabled to Interface {other}"));
         }
         let is_switch = |name: &str| self.hostnames.iter().find(|(hostname, _)| is_same_host(hostname, name));
-        if let Some((_, device)) = heard(self.inventory, port).iter().flat_map(names_of).find_map(is_switch) {
+        if let Some((_, device)) =
+            lldp_neighbours(self.inventory, port).iter().flat_map(names_of).find_map(is_switch)
+        {
             return Some(format!("its LLDP neighbour is {device}"));
         }
         let key = profile_key(port)?;
-        Some(format!("{key} gives it {}", Profile::all(self.inventory).get(&key)?.uplink_setting?))
+        Some(format!("{key} gives it {}", InterfaceConfig::all(self.inventory).get(&key)?.uplink_setting?))
     }
 }
 
 pub fn profile_key(port: &Interface) -> Option<Key> {
-    port.spec.provider_config_ref.key(port.object.namespace()).filter(|key| key.kind == PROFILE)
+    port.spec.provider_config_ref.key(port.object.namespace()).filter(|key| key.kind == INTERFACE_CONFIG)
 }
 
 fn routed(port: &Interface, siblings: &[&Interface]) -> Option<String> {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
-use super::objects::{Segment, VlanObject};
+use super::objects::{EvpnInstance, VlanObject};
 use super::report::{UNIMPLEMENTED, Verdict};
-use super::{SEGMENT, VLAN};
+use super::{EVPN_INSTANCE, VLAN};
 use crate::advice::{Note, Result, refusal};
 use crate::inventory::{Check, Inventory, Item, Progress};
 use crate::net::vlan::{Mapping, Vlan, VlanSet};
@@ -16,7 +16,7 @@ use crate::providers::switching::{Changes, draft};
 /// The longest Device name that is used in a new object's name. A reference to the object allows 63
 /// characters.
 const LONGEST_DEVICE_NAME: usize = 44;
-const UNCHANGING: &str = "Use the VLAN and VNI of the existing mapping, or a VLAN and VNI that are both unused. A \
+const MAPPING_IS_IMMUTABLE: &str = "Use the VLAN and VNI of the existing mapping, or a VLAN and VNI that are both unused. A \
     mapping cannot be edited, and deleting it cuts off every port in its VLAN.";
 
 pub struct Vlans<'a> {
@@ -25,7 +25,7 @@ pub struct Vlans<'a> {
     objects: Vec<&'a VlanObject>,
 }
 
-pub fn mapping_of(inventory: &Inventory, segment: &Segment) -> Option<Mapping> {
+pub fn mapping_of(inventory: &Inventory, segment: &EvpnInstance) -> Option<Mapping> {
     let vlan =
         VlanObject::all(inventory).get(segment.vlan.as_ref()?).filter(|it| it.device == segment.device)?;
     Some(Mapping { vlan: vlan.id, vni: segment.vni })
@@ -76,13 +76,13 @@ impl<'a> Vlans<'a> {
         }
     }
 
-    fn segments(&self) -> impl Iterator<Item = &'a Segment> + use<'a> {
-        Segment::all(self.inventory).in_namespace(&self.device.namespace)
+    fn segments(&self) -> impl Iterator<Item = &'a EvpnInstance> + use<'a> {
+        EvpnInstance::all(self.inventory).in_namespace(&self.device.namespace)
     }
 
-    pub fn segment(&self, mapping: Mapping) -> Option<&'a Segment> {
+    pub fn segment(&self, mapping: Mapping) -> Option<&'a EvpnInstance> {
         let is_it =
-            |it: &&Segment| it.device == *self.device && mapping_of(self.inventory, it) == Some(mapping);
+            |it: &&EvpnInstance| it.device == *self.device && mapping_of(self.inventory, it) == Some(mapping);
         self.segments().filter(|it| !it.object.is_deleting()).find(is_it)
     }
 
@@ -106,7 +106,8 @@ impl<'a> Vlans<'a> {
                 key
             }
             [VlanObject { object, bridged_by: Some(other), .. }] => {
-                return Err(refusal!("{} is still bridged by {SEGMENT} {other}", object.key).hint(UNCHANGING));
+                return Err(refusal!("{} is still bridged by {EVPN_INSTANCE} {other}", object.key)
+                    .hint(MAPPING_IS_IMMUTABLE));
             }
             [only] => {
                 self.check_present(&VlanSet::from_iter([vlan]))?;
@@ -120,7 +121,7 @@ impl<'a> Vlans<'a> {
         let mut spec = json!({"deviceRef": on_device, "type": "Bridged", "vni": vni, "vlanRef": {"name": vlan_key.name}});
         let model = self.segments().find(|it| it.vni == vni).map_or_else(Map::new, |it| it.shared.clone());
         json_patch::merge(&mut spec, &Value::Object(model));
-        let key = self.new_key(SEGMENT, &format!("vni-{vni}"));
+        let key = self.new_key(EVPN_INSTANCE, &format!("vni-{vni}"));
         changes.follow.push(self.check(&key, mapping));
         changes.drafts.push(draft(self.inventory, key, spec));
         let effect = format!(
@@ -134,7 +135,7 @@ impl<'a> Vlans<'a> {
             .any(|it| it.device == *self.device && it.report.verdict("Ready") == Verdict::Accepted)
         {
             let warning = format!(
-                "No {SEGMENT} on switch {} is Ready, so VXLAN may not work there. VXLAN requires NX-OS \
+                "No {EVPN_INSTANCE} on switch {} is Ready, so VXLAN may not work there. VXLAN requires NX-OS \
                  and a tunnel endpoint (NVE). Use --wait to see whether the switch accepts the mapping.",
                 self.device.name
             );
@@ -174,7 +175,7 @@ impl<'a> Vlans<'a> {
                 mapping.vlan,
                 mapping.vni
             )
-            .hint(UNCHANGING));
+            .hint(MAPPING_IS_IMMUTABLE));
         }
         Ok(())
     }
@@ -201,7 +202,7 @@ impl<'a> Vlans<'a> {
     fn check(&self, key: &Key, mapping: Mapping) -> Check {
         let goal = format!("switch {} has VNI {}", self.device.name, mapping.vni);
         let own = key.clone();
-        let progress = move |seen: &Inventory| match Segment::all(seen).get(&own) {
+        let progress = move |seen: &Inventory| match EvpnInstance::all(seen).get(&own) {
             Some(segment) => segment.report.verdict("Ready").progress(&own),
             None => Progress::Failed(format!("{own} has been deleted")),
         };

@@ -15,7 +15,7 @@ use crate::inventory::{
 use crate::net::vlan::Vlan;
 use crate::net::{Family, parse_address};
 use crate::object::{Body, Key, Kind, Object, json};
-use crate::providers::manifests::Shape;
+use crate::providers::manifests::KnownFields;
 use crate::providers::{self, Decoded, claims};
 
 /// The fields that name a Metal3 pool: of a network, of a route's gateway, and of services.
@@ -26,7 +26,7 @@ pub(super) const DNS_FIELD: &str = "dnsFromIPPool";
 const STATIC_NETWORK: &str = "id link ipAddressFromIPPool fromPoolRef fromPoolAnnotation routes";
 const ROUTE: &str = "network prefix gateway services";
 const GATEWAY: &str = "string fromIPPool fromPoolRef fromPoolAnnotation";
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[KnownFields] = &[
     ("networkData", "links networks services"),
     ("networkData/links", "ethernets bonds vlans"),
     ("networkData/links/ethernets/*", "id name type mtu macAddress"),

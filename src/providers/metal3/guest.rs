@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use crate::inventory::{
-    Allotment, ConfigError, DataLink, DataNetwork, DataRoute, DataTemplate, DhcpClient, GuestConfig,
-    GuestLink, GuestRoute, LinkKind, LinkPart, NextHop, PoolSource, Rendering, RouteState, Services,
+    ConfigError, DataLink, DataNetwork, DataRoute, DataTemplate, DhcpClient, GuestConfig, GuestLink,
+    GuestRoute, LinkKind, LinkPart, NextHop, PoolAllocation, PoolSource, Rendering, RouteState, Services,
 };
 use crate::net::Family;
 use crate::net::vlan::Vlan;
@@ -51,7 +51,7 @@ impl Renderer<'_> {
         self.config.rejections.push(ConfigError::new(link, problem, cure));
     }
 
-    fn allotment(&self, source: &PoolSource) -> Option<Allotment> {
+    fn allotment(&self, source: &PoolSource) -> Option<PoolAllocation> {
         let pool = match self.rendering.server {
             Some(server) => server.pool_of(source)?,
             None => source.fixed()?.clone(),
@@ -152,7 +152,7 @@ impl Renderer<'_> {
         if network.family == Family::V6 && self.rendering.is_netplan {
             link.takes_router_advertisements = false;
         }
-        let Some(Allotment { address, .. }) = self.allotment(source) else {
+        let Some(PoolAllocation { address, .. }) = self.allotment(source) else {
             link.unread.insert(LinkPart::Addresses);
             return;
         };

@@ -10,7 +10,9 @@ use crate::net::AddressSet;
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
 use crate::providers::contract::non_empty;
 use crate::providers::ipam::cannot_grow;
-use crate::providers::{Decoded, Ipam, NewPool, Order, Outdated, Pinning, capi, claims};
+use crate::providers::{
+    AllocationOrder, Decoded, Ipam, NewPool, OutdatedProvider, PreallocationSupport, capi, claims,
+};
 
 const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";
@@ -18,10 +20,10 @@ const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
 
 static RECORD_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
 
-static PINNING: Pinning = Pinning {
+static PINNING: PreallocationSupport = PreallocationSupport {
     claim: CLAIM,
     requirement: "CAPM3 must run with --enable-bmh-name-based-preallocation",
-    write: pool::pin,
+    write: pool::set_preallocation,
 };
 
 pub fn claim(object: Object, body: Body) -> Decoded {
@@ -48,7 +50,7 @@ fn record_name(pool: &Pool, assignment: &Assignment) -> String {
     format!("{}-{address}", pool.record_prefix).trim_end_matches('-').to_owned()
 }
 
-fn native_draft(order: &Order, claim: &str, assignment: &Assignment) -> Draft {
+fn metal3_ip_address_draft(order: &AllocationOrder, claim: &str, assignment: &Assignment) -> Draft {
     let namespace = &order.claim.namespace;
     let mut spec = claims::record_spec(assignment);
     spec["claim"] = json!({"name": claim, "namespace": namespace});
@@ -76,7 +78,7 @@ impl Ipam for Metal3 {
         true
     }
 
-    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
+    fn request(&self, order: &AllocationOrder, assignment: &Assignment) -> Vec<Draft> {
         let native = json!({"pool": {"name": order.pool.object.name(), "namespace": order.claim.namespace}});
         let mut claim = match order.claim.kind == CLAIM {
             true => order.draft(order.claim.clone(), API_VERSION, native),
@@ -103,9 +105,9 @@ impl Ipam for Metal3 {
         claim.annotation(REQUEST_ANNOTATION)
     }
 
-    fn record(&self, order: &Order, assignment: &Assignment) -> Draft {
+    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
         if order.claim.kind == CLAIM {
-            native_draft(order, &order.claim.name, assignment)
+            metal3_ip_address_draft(order, &order.claim.name, assignment)
         } else {
             claims::address_draft(order, &record_name(order.pool, assignment), &order.claim.name, assignment)
         }
@@ -113,20 +115,20 @@ impl Ipam for Metal3 {
 
     /// The matching IPAddress in the other API group. It names a claim that does not exist, so that the
     /// controller counts the address as used and otherwise ignores the object.
-    fn twin(&self, order: &Order, assignment: &Assignment) -> Option<Draft> {
+    fn twin(&self, order: &AllocationOrder, assignment: &Assignment) -> Option<Draft> {
         let mut order = order.clone();
         let Key { kind, name, .. } = order.claim;
         order.annotations = [(marks::TWIN_OF.to_owned(), format!("{}/{kind}/{name}", kind.group()))].into();
-        let nobody = marks::derived_name(&order.claim.name, "twin");
+        let missing_claim = marks::derived_name(&order.claim.name, "twin");
         Some(if order.claim.kind == CLAIM {
-            claims::address_draft(&order, &record_name(order.pool, assignment), &nobody, assignment)
+            claims::address_draft(&order, &record_name(order.pool, assignment), &missing_claim, assignment)
         } else {
-            native_draft(&order, &nobody, assignment)
+            metal3_ip_address_draft(&order, &missing_claim, assignment)
         })
     }
 
     /// The name of an IPAddress prevents a duplicate only within one API group.
-    fn needs_twin(&self, inventory: &Inventory, pool: &Pool, claim: &Kind) -> bool {
+    fn needs_matching_address(&self, inventory: &Inventory, pool: &Pool, claim: &Kind) -> bool {
         let mut others = inventory.claims.in_namespace(pool.object.namespace());
         self.too_old(inventory, claim).is_some()
             || others.any(|other| other.pool == *pool.key() && other.object.key.kind != *claim)
@@ -141,7 +143,7 @@ impl Ipam for Metal3 {
         }
     }
 
-    fn errors_stick(&self) -> bool {
+    fn never_retries_failed_claims(&self) -> bool {
         true
     }
 
@@ -150,22 +152,24 @@ impl Ipam for Metal3 {
             || error.contains("Failed to create associated IPAddress")
     }
 
-    fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<Outdated> {
+    fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<OutdatedProvider> {
         let named = |name: &str| inventory.installed.iter().find(|provider| provider.object.name() == name);
         // Until v1.9, Metal3 IPAM was bundled with CAPM3.
         let provider = named("ipam-metal3").or_else(|| named("infrastructure-metal3"))?;
-        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS).then(|| Outdated {
-            installed: format!("Metal3 IPAM {}", provider.version),
-            needed: "v1.10",
-            upgrade: self.install_command(),
+        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS).then(|| {
+            OutdatedProvider {
+                installed: format!("Metal3 IPAM {}", provider.version),
+                needed: "v1.10",
+                upgrade: self.install_command(),
+            }
         })
     }
 
-    fn admits_records(&self, claim: &Kind) -> bool {
+    fn has_address_webhook(&self, claim: &Kind) -> bool {
         *claim == CLAIM
     }
 
-    fn pinning(&self) -> Option<&'static Pinning> {
+    fn pinning(&self) -> Option<&'static PreallocationSupport> {
         Some(&PINNING)
     }
 

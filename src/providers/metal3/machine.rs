@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{DATA, DATA_CLAIM};
-use crate::inventory::{BareMetal, Entry, Link, Placement, Template};
+use crate::inventory::{BareMetal, ClaimOwner, Entry, Placement, Template};
 use crate::object::{Body, Key, Kind, Object, Selector};
 use crate::providers::contract::{self, Conditions, Pointer, non_empty};
 use crate::providers::switching::DATA_TEMPLATE;
@@ -96,7 +96,7 @@ pub fn template(object: Object, body: Body) -> Decoded {
 
 pub fn link(object: Object, body: Body) -> Decoded {
     let key = |path, kind| body.field::<Pointer>(path).map(|it| it.key(kind, object.namespace()));
-    Ok(Entry::new(Link {
+    Ok(Entry::new(ClaimOwner {
         next: key("spec.claim", DATA_CLAIM)?,
         template: key("spec.template", DATA_TEMPLATE)?,
         secret: key("spec.networkData", Kind::known("", "Secret"))?,

@@ -11,7 +11,7 @@ mod pool;
 use super::contract::{self, INFRASTRUCTURE};
 use super::endpoint::OnPremises;
 use super::switching::DATA_TEMPLATE;
-use super::{Keeper, KindGroup, Provider, Reader};
+use super::{FinalizerOwner, KindGroup, Provider, Reader};
 use crate::inventory::claim_user;
 use crate::object::Kind;
 
@@ -30,11 +30,11 @@ pub(super) static PROVIDER: Provider = Provider {
     render: guest::render,
     endpoints: &[(CLUSTER, &OnPremises { name: "metal3", variables: VARIABLES })],
     finalizers: &[
-        ("ipam.metal3.io/ipaddressclaim", Keeper::Ipam("metal3")),
-        ("ipam.metal3.io/ipaddress", Keeper::Ipam("metal3")),
-        ("ipclaim.ipam.metal3.io", Keeper::Ipam("metal3")),
-        ("ipaddress.ipam.metal3.io", Keeper::Ipam("metal3")),
-        ("metal3data.infrastructure.cluster.x-k8s.io", Keeper::Consumer(DATA)),
+        ("ipam.metal3.io/ipaddressclaim", FinalizerOwner::Ipam("metal3")),
+        ("ipam.metal3.io/ipaddress", FinalizerOwner::Ipam("metal3")),
+        ("ipclaim.ipam.metal3.io", FinalizerOwner::Ipam("metal3")),
+        ("ipaddress.ipam.metal3.io", FinalizerOwner::Ipam("metal3")),
+        ("metal3data.infrastructure.cluster.x-k8s.io", FinalizerOwner::Consumer(DATA)),
     ],
     namesake: |claim, pool| Some(claim.sibling(DATA, claim_user(&claim.name, pool)?)),
     ..Provider::reading(&READERS)

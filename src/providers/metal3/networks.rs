@@ -16,7 +16,7 @@ use crate::inventory::{DataTemplate, Inventory, Pool, PoolSource};
 use crate::net::Family;
 use crate::object::{Key, json};
 use crate::providers::bare_metal::ChangedLinks;
-use crate::providers::{BareMetalProvider, LinkChange, LinkSource, claims, decode};
+use crate::providers::{BareMetalProvider, LinkChange, LinkIpConfiguration, claims, decode};
 
 const LISTS: [&str; 5] = ["ipv4", "ipv4DHCP", "ipv6", "ipv6DHCP", "ipv6SLAAC"];
 const NETWORKS: &str = "/spec/networkData/networks";
@@ -46,7 +46,7 @@ impl BareMetalProvider for Networks {
             editor.remove_routes(change);
             for (family, source) in &change.sources {
                 if editor.set_source(change, *family, *source)?
-                    && let LinkSource::Pool(pool) = source
+                    && let LinkIpConfiguration::Pool(pool) = source
                 {
                     new_pools.push(NewPool { change, family: *family, pool });
                 }
@@ -175,15 +175,20 @@ impl Editor<'_> {
     }
 
     /// Sets a link's IP configuration for one family, and returns whether that changed it.
-    fn set_source(&mut self, change: &LinkChange, family: Family, source: LinkSource) -> Result<bool> {
+    fn set_source(
+        &mut self,
+        change: &LinkChange,
+        family: Family,
+        source: LinkIpConfiguration,
+    ) -> Result<bool> {
         let present = self.on_link(change.link, family);
         let wanted_list = match source {
-            LinkSource::Pool(_) => Some(static_list(family)),
-            LinkSource::Dhcp if family == Family::V4 => Some("ipv4DHCP"),
-            LinkSource::Dhcp => Some("ipv6DHCP"),
-            LinkSource::None => None,
+            LinkIpConfiguration::Pool(_) => Some(static_list(family)),
+            LinkIpConfiguration::Dhcp if family == Family::V4 => Some("ipv4DHCP"),
+            LinkIpConfiguration::Dhcp => Some("ipv6DHCP"),
+            LinkIpConfiguration::None => None,
         };
-        let pool = if let LinkSource::Pool(pool) = source { Some(pool) } else { None };
+        let pool = if let LinkIpConfiguration::Pool(pool) = source { Some(pool) } else { None };
         let old = present.iter().find_map(|network| self.address_pool(network));
         let has_pool = old.as_ref().map(PoolSource::fixed) == pool.map(|pool| Some(pool.key()));
         match &present[..] {

@@ -7,18 +7,18 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::inventory::{self, Flaws, Layout, Pool, Segment};
+use crate::inventory::{self, Flaws, Layout, Pool, PoolRange};
 use crate::net::{AddressRange, AddressSet, Family, Invalid, parse_address};
 use crate::object::{Body, Object, json};
-use crate::providers::manifests::Shape;
+use crate::providers::manifests::KnownFields;
 use crate::providers::{Decoded, contract};
 
 const FINALIZER: &str = "ippool.ipam.metal3.io";
 /// The controller reaches a requested address by counting up to it from the pool's start, so a
 /// request for the top of a /64 would hang it. Requests stay within this many steps.
-const LONGEST_WALK: u128 = 1 << 16;
+const MAX_ADDRESS_STEPS: u128 = 1 << 16;
 
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[KnownFields] = &[
     ("", "clusterName namePrefix pools preAllocations prefix gateway dnsServers"),
     ("pools/*", "start end subnet prefix gateway dnsServers"),
 ];
@@ -60,7 +60,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         let is_open = |field| is_open(&format!("pools/{index}/{field}"));
         let is_known = !["start", "end", "subnet"].into_iter().any(is_open);
         let segment = is_known.then(|| segment(range, &spec.settings, &mut flaws))??;
-        Some(if is_open("prefix") { Segment { prefix: 0, ..segment } } else { segment })
+        Some(if is_open("prefix") { PoolRange { prefix: 0, ..segment } } else { segment })
     };
     let segments: Vec<_> = spec.pools.iter().enumerate().filter_map(read).collect();
     let is_unfilled = is_open("prefix")
@@ -95,9 +95,9 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     Ok(pool.with_flaws(flaws).into_entry())
 }
 
-/// The addresses that the controller reaches within [`LONGEST_WALK`] steps.
+/// The addresses that the controller reaches within [`MAX_ADDRESS_STEPS`] steps.
 pub fn within_reach(layout: &Layout) -> AddressSet {
-    let mut steps_left = LONGEST_WALK;
+    let mut steps_left = MAX_ADDRESS_STEPS;
     let heads = layout.segments.iter().map_while(|segment| {
         let head = segment.range.head(steps_left)?;
         steps_left -= head.size();
@@ -106,7 +106,7 @@ pub fn within_reach(layout: &Layout) -> AddressSet {
     heads.collect()
 }
 
-fn segment(entry: &Range, defaults: &Settings, flaws: &mut Flaws) -> Option<Segment> {
+fn segment(entry: &Range, defaults: &Settings, flaws: &mut Flaws) -> Option<PoolRange> {
     let range = extent(entry).map_err(|problem| flaws.add(problem)).ok()?;
     let own = &entry.settings;
     let prefix = if own.prefix == 0 { defaults.prefix } else { own.prefix };
@@ -117,7 +117,7 @@ fn segment(entry: &Range, defaults: &Settings, flaws: &mut Flaws) -> Option<Segm
     let gateway =
         contract::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, flaws);
     let servers = if own.dns_servers.is_empty() { &defaults.dns_servers } else { &own.dns_servers };
-    Some(Segment { range, prefix, gateway, nameservers: contract::addresses(servers) })
+    Some(PoolRange { range, prefix, gateway, nameservers: contract::addresses(servers) })
 }
 
 fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
@@ -142,7 +142,7 @@ fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
     }
 }
 
-pub fn pin(document: &mut Value, claim: &str, address: Option<IpAddr>) {
+pub fn set_preallocation(document: &mut Value, claim: &str, address: Option<IpAddr>) {
     let path = ["spec", "preAllocations", claim];
     let pins = document.pointer("/spec/preAllocations").and_then(Value::as_object);
     match address {

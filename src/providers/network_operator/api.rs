@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 use super::CONFIGURATION;
 use crate::advice::{Note, Result, refusal, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, WiringSource};
+use crate::inventory::switching::{ApiName, CablingSource, Fabric, PortSetting, PortState, PortView};
 use crate::net::vlan::Vlan;
 use crate::object::{Edit, Key, json};
 use crate::providers::switching::{
-    Changes, GIVE_NAMESPACED_SWITCH, PortChange, SwitchApi, Terms, unread_quota,
+    Changes, GIVE_NAMESPACED_SWITCH, PortChange, SwitchApi, SwitchCapabilities, unread_quota,
 };
 
 pub const NAME: ApiName = ApiName("network-operator");
 
-static TERMS: Terms = Terms {
+static CAPABILITIES: SwitchCapabilities = SwitchCapabilities {
     name: NAME,
     controller: "Metal3's network-operator",
     kind: CONFIGURATION,
@@ -36,8 +36,8 @@ static TERMS: Terms = Terms {
 pub struct NetworkOperator;
 
 impl SwitchApi for NetworkOperator {
-    fn terms(&self) -> &'static Terms {
-        &TERMS
+    fn capabilities(&self) -> &'static SwitchCapabilities {
+        &CAPABILITIES
     }
 
     fn fits(&self, _: &Inventory, port: &PortView) -> bool {
@@ -52,7 +52,7 @@ impl SwitchApi for NetworkOperator {
         {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
-        changes.edits.extend(change.remembering()?);
+        changes.edits.extend(change.store_entered_cabling()?);
         let Some(port) = view.switch_port() else { return Ok(changes) };
         if change.changes_reference() {
             let reference = change.goal.attachment.clone();
@@ -87,7 +87,7 @@ impl SwitchApi for NetworkOperator {
     }
 }
 
-fn attachment_spec(setting: &Setting) -> Value {
+fn attachment_spec(setting: &PortSetting) -> Value {
     let mut spec = json!({});
     setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
     if !setting.tagged.is_empty() {
@@ -133,7 +133,7 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
          the NIC is still cabled to that port.",
         change.port.name()
     );
-    Ok((wiring.source == WiringSource::Lldp).then(|| Note::Warning(warning.into())))
+    Ok((wiring.source == CablingSource::Lldp).then(|| Note::Warning(warning.into())))
 }
 
 /// Points a SwitchPort at a configuration, or at none.

@@ -11,7 +11,9 @@ use super::contract::{Pointer, non_empty};
 use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, KindGroup, Provider, Reader};
 use crate::inventory::Entry;
-use crate::inventory::switching::{Attachment, PortRules, Quota, QuotaSource, Setting, Switch, SwitchPort};
+use crate::inventory::switching::{
+    Attachment, PortRules, PortSetting, Quota, QuotaSource, Switch, SwitchPort,
+};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Body, Kind, Object};
 
@@ -77,8 +79,8 @@ struct Configuration {
 }
 
 impl Configuration {
-    fn setting(&self) -> serde_json::Result<Setting> {
-        Ok(Setting::new(self.untagged, vlans(&self.tagged)?, None))
+    fn setting(&self) -> serde_json::Result<PortSetting> {
+        Ok(PortSetting::new(self.untagged, vlans(&self.tagged)?, None))
     }
 }
 
@@ -126,7 +128,7 @@ struct Limit {
 fn quota(object: Object, body: Body) -> Decoded {
     let status: Limit = body.status()?;
     Ok(Entry::new(Quota {
-        is_heeded: object.name() == "user-limit",
+        is_enforced: object.name() == "user-limit",
         range: non_empty(status.vlan_range),
         source: status.switch_resource_ref.key(QUOTA_SOURCE, DEFAULT_NAMESPACE),
         object,

@@ -10,10 +10,10 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use self::modes::OpenStack;
-use self::settings::{Settings, fields};
+use self::settings::{ApiServerSettings, fields};
 use super::contract::INFRASTRUCTURE;
 use super::{Decoded, KindGroup, Provider, Reader, endpoint};
-use crate::inventory::{Entry, Exposure, InfraCluster};
+use crate::inventory::{Entry, InfraCluster, TeardownRisk};
 use crate::object::{Body, Kind, Object, json};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "OpenStackCluster");
@@ -24,14 +24,14 @@ static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::InfraClusters, cl
 
 fn cluster(object: Object, body: Body) -> Decoded {
     let infra: Value = body.whole()?;
-    let settings = Settings::of(&infra);
+    let settings = ApiServerSettings::of(&infra);
     let endpoint = endpoint::read(&infra);
     let is_untouched = !body.has_status() && object.finalizers.is_empty();
     let is_from_user = is_untouched || user_wrote_host(&infra);
-    let at_risk = if is_from_user { unprotected(&infra) } else { None };
+    let at_risk = if is_from_user { unprotected_floating_ip(&infra) } else { None };
     let exposure = at_risk.map(|address| {
         let field = fields(&infra).floating_ip;
-        Exposure {
+        TeardownRisk {
             problem: format!(
                 "CAPO will delete your floating IP {address}, because it is set only as the endpoint and \
                  not in {field}"
@@ -51,9 +51,9 @@ fn cluster(object: Object, body: Body) -> Decoded {
 }
 
 /// The endpoint's address, if CAPO treats it as a floating IP that CAPO created and may delete.
-fn unprotected(infra: &Value) -> Option<IpAddr> {
-    let settings = Settings::of(infra);
-    if !settings.floats || settings.floating_ip.is_some() {
+fn unprotected_floating_ip(infra: &Value) -> Option<IpAddr> {
+    let settings = ApiServerSettings::of(infra);
+    if !settings.has_floating_ip || settings.floating_ip.is_some() {
         return None;
     }
     endpoint::read(infra)?.host.address()

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::settings::{Settings, fields, get, set};
+use super::settings::{ApiServerSettings, fields, get, set};
 use super::{notes, subnets};
 use crate::advice::{Note, Result, refusal};
 use crate::inventory::Inventory;
@@ -28,11 +28,11 @@ impl EndpointProvider for OpenStack {
 
     /// An address that CAPO already serves keeps its mode, and with it the field that protects it.
     fn default_mode(&self, infra: &Value, address: Option<IpAddr>) -> Option<EndpointMode> {
-        let settings = Settings::of(infra);
-        let served = if settings.floats { settings.floating_ip } else { settings.fixed_ip };
+        let settings = ApiServerSettings::of(infra);
+        let served = if settings.has_floating_ip { settings.floating_ip } else { settings.fixed_ip };
         Some(match address.is_some() && address == served {
             true if settings.has_balancer => EndpointMode::Octavia,
-            true if settings.floats => EndpointMode::FloatingIp,
+            true if settings.has_floating_ip => EndpointMode::FloatingIp,
             _ => EndpointMode::ExternalLb,
         })
     }
@@ -53,7 +53,7 @@ impl EndpointProvider for OpenStack {
         let mut after = infra.clone();
         let fields = fields(infra);
         self.write(&mut after, wanted);
-        let floats = Settings::of(&after).floats;
+        let has_floating_ip = ApiServerSettings::of(&after).has_floating_ip;
         let stray = if self.served_by(wanted) == ServedBy::User { None } else { subnets::stray(&after) };
         match wanted.mode {
             Some(mode @ (EndpointMode::FloatingIp | EndpointMode::Octavia))
@@ -71,14 +71,14 @@ impl EndpointProvider for OpenStack {
                 Err(refusal!("--mode vip requires the IP address that the DNS name resolves to")
                     .hint("Add --address or --pool."))
             }
-            _ if floats && get(infra, fields.external_switch).is_some_and(|it| it == fields.off) => {
+            _ if has_floating_ip && get(infra, fields.external_switch).is_some_and(|it| it == fields.off) => {
                 Err(refusal!(
                     "the cluster cannot have a floating IP, because {} turns off its external network",
                     fields.external_switch
                 )
                 .hint("Remove that field, or use --mode vip or --mode external-lb."))
             }
-            _ if floats && wanted.address.is_some_and(|address| address.is_ipv6()) => Err(refusal!(
+            _ if has_floating_ip && wanted.address.is_some_and(|address| address.is_ipv6()) => Err(refusal!(
                 "a floating IP cannot be an IPv6 address, because Neutron supports only IPv4 floating \
                  IPs"
             )
@@ -88,20 +88,21 @@ impl EndpointProvider for OpenStack {
     }
 
     fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
-        let before = Settings::of(infra);
+        let before = ApiServerSettings::of(infra);
         let has_balancer = wanted.mode == Some(EndpointMode::Octavia);
         // An Octavia load balancer that is private stays so.
-        let floats = wanted.mode == Some(EndpointMode::FloatingIp) || has_balancer && before.floats;
-        let is_fixed = wanted.mode == Some(EndpointMode::Vip) || has_balancer && !floats;
-        let floating_ip = if floats {
+        let has_floating_ip =
+            wanted.mode == Some(EndpointMode::FloatingIp) || has_balancer && before.has_floating_ip;
+        let is_fixed = wanted.mode == Some(EndpointMode::Vip) || has_balancer && !has_floating_ip;
+        let floating_ip = if has_floating_ip {
             wanted.address
-        } else if before.floats {
+        } else if before.has_floating_ip {
             None
         } else {
             before.floating_ip
         };
         let fixed_ip = if is_fixed { wanted.address } else { before.fixed_ip };
-        Settings { has_balancer, floats, floating_ip, fixed_ip, ..before }.write(infra);
+        ApiServerSettings { has_balancer, has_floating_ip, floating_ip, fixed_ip, ..before }.write(infra);
         if get(infra, fields(infra).port).is_some() {
             set(infra, fields(infra).port, wanted.port);
         }
@@ -109,10 +110,10 @@ impl EndpointProvider for OpenStack {
     }
 
     fn forbids(&self, before: &Value, after: &Value) -> Option<String> {
-        let old = Settings::of(before);
-        let new = Settings::of(after);
+        let old = ApiServerSettings::of(before);
+        let new = ApiServerSettings::of(after);
         let endpoint = endpoint::read(before).filter(|old| Some(old) != endpoint::read(after).as_ref());
-        if (old.has_balancer, old.floats) != (new.has_balancer, new.floats) {
+        if (old.has_balancer, old.has_floating_ip) != (new.has_balancer, new.has_floating_ip) {
             let modes = old.modes();
             Some(format!(
                 "CAPO does not allow turning the load balancer or the floating IP on or off, and the \
@@ -138,9 +139,10 @@ impl EndpointProvider for OpenStack {
     }
 
     fn protect(&self, infra: &mut Value, address: IpAddr) {
-        let settings = Settings::of(infra);
-        if settings.floats && settings.floating_ip.is_none() && settings.balancer_ip == Some(address) {
-            Settings { floating_ip: Some(address), ..settings }.write(infra);
+        let settings = ApiServerSettings::of(infra);
+        if settings.has_floating_ip && settings.floating_ip.is_none() && settings.balancer_ip == Some(address)
+        {
+            ApiServerSettings { floating_ip: Some(address), ..settings }.write(infra);
         }
     }
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::settings::{Settings, fields, get};
-use super::{subnets, unprotected};
+use super::settings::{ApiServerSettings, fields, get};
+use super::{subnets, unprotected_floating_ip};
 use crate::advice::{Code, Note, words};
 use crate::object::json;
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode, EndpointSpec, InfraEdit, ServedBy};
@@ -12,9 +12,9 @@ const SECURITY_GROUPS: &str = "spec.managedSecurityGroups";
 
 pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
     let infra = edit.after;
-    let settings = Settings::of(infra);
+    let settings = ApiServerSettings::of(infra);
     let mut notes = Vec::from_iter(of_balancer(edit).into_iter().chain(of_floating_ip(edit)));
-    if let Some(address) = unprotected(infra) {
+    if let Some(address) = unprotected_floating_ip(infra) {
         let when =
             if settings.has_balancer { "the cluster" } else { "the control-plane Machine that has it" };
         let warning = format!(
@@ -33,7 +33,7 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
             notes.push(Note::Warning(warning.into()));
         }
     }
-    if settings.floats && !settings.has_balancer {
+    if settings.has_floating_ip && !settings.has_balancer {
         notes.push(Note::Warning(
             "The floating IP is attached to a single control-plane node, so the endpoint does not fail \
              over if that node fails."
@@ -57,12 +57,12 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
 /// Reports that Octavia or the floating IP is turned off. That is a risk only if the load balancer has
 /// settings besides `enabled`, which is all that the default template sets.
 fn of_balancer(edit: &InfraEdit) -> Option<Note> {
-    let old = Settings::of(edit.before);
-    let new = Settings::of(edit.after);
+    let old = ApiServerSettings::of(edit.before);
+    let new = ApiServerSettings::of(edit.after);
     if !old.has_balancer || new.has_balancer {
         let warning = "This turns off the API server's floating IP, and CAPO does not allow turning it \
                        on later. To keep the floating IP, use --mode floating-ip.";
-        return (old.floats && !new.floats).then(|| Note::Warning(warning.into()));
+        return (old.has_floating_ip && !new.has_floating_ip).then(|| Note::Warning(warning.into()));
     }
     let path = fields(edit.before).balancer;
     let block = get(edit.before, path).and_then(Value::as_object);
@@ -86,8 +86,8 @@ fn of_balancer(edit: &InfraEdit) -> Option<Note> {
 }
 
 fn of_floating_ip(edit: &InfraEdit) -> Option<Note> {
-    let old = Settings::of(edit.before);
-    let new = Settings::of(edit.after);
+    let old = ApiServerSettings::of(edit.before);
+    let new = ApiServerSettings::of(edit.after);
     if old.floating_ip == new.floating_ip {
         return None;
     }

@@ -9,7 +9,7 @@ use crate::object::json;
 use crate::providers::contract;
 
 /// Where one API version keeps the settings, as dotted paths.
-pub struct Fields {
+pub struct FieldPaths {
     pub balancer: &'static str,
     pub floating_switch: &'static str,
     /// The value of the switch that means "no floating IP".
@@ -22,7 +22,7 @@ pub struct Fields {
     pub external_switch: &'static str,
 }
 
-const V1BETA1: Fields = Fields {
+const V1BETA1: FieldPaths = FieldPaths {
     balancer: "spec.apiServerLoadBalancer",
     floating_switch: "spec.disableAPIServerFloatingIP",
     off: true,
@@ -33,7 +33,7 @@ const V1BETA1: Fields = Fields {
     external_switch: "spec.disableExternalNetwork",
 };
 
-const V1BETA2: Fields = Fields {
+const V1BETA2: FieldPaths = FieldPaths {
     balancer: "spec.apiServer.managedLoadBalancer",
     floating_switch: "spec.apiServer.enableFloatingIP",
     off: false,
@@ -45,15 +45,15 @@ const V1BETA2: Fields = Fields {
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Settings {
+pub struct ApiServerSettings {
     pub has_balancer: bool,
-    pub floats: bool,
+    pub has_floating_ip: bool,
     pub floating_ip: Option<IpAddr>,
     pub fixed_ip: Option<IpAddr>,
     pub balancer_ip: Option<IpAddr>,
 }
 
-pub fn fields(infra: &Value) -> &'static Fields {
+pub fn fields(infra: &Value) -> &'static FieldPaths {
     if contract::is_before_v1beta2(infra) { &V1BETA1 } else { &V1BETA2 }
 }
 
@@ -65,7 +65,7 @@ pub fn set(infra: &mut Value, path: &str, value: impl Into<Value>) {
     json::set(infra, &path.split('.').collect::<Vec<_>>(), value);
 }
 
-impl Settings {
+impl ApiServerSettings {
     pub fn of(infra: &Value) -> Self {
         let fields = fields(infra);
         let address = |path| parse_address(get(infra, path)?.as_str()?).ok();
@@ -73,7 +73,7 @@ impl Settings {
             // An empty block means on.
             has_balancer: get(infra, fields.balancer)
                 .is_some_and(|block| block.get("enabled").is_none_or(|enabled| enabled != false)),
-            floats: get(infra, fields.floating_switch).is_none_or(|switch| switch != fields.off),
+            has_floating_ip: get(infra, fields.floating_switch).is_none_or(|switch| switch != fields.off),
             floating_ip: address(fields.floating_ip),
             fixed_ip: address(fields.fixed_ip),
             balancer_ip: address(fields.balancer_ip),
@@ -81,7 +81,7 @@ impl Settings {
     }
 
     pub fn modes(self) -> &'static str {
-        match (self.has_balancer, self.floats) {
+        match (self.has_balancer, self.has_floating_ip) {
             (true, _) => "--mode octavia",
             (false, true) => "--mode floating-ip",
             (false, false) => "--mode external-lb or vip",
@@ -96,8 +96,8 @@ impl Settings {
         if self.has_balancer != before.has_balancer {
             set(infra, &format!("{}.enabled", fields.balancer), self.has_balancer);
         }
-        if self.floats != before.floats {
-            set(infra, fields.floating_switch, self.floats != fields.off);
+        if self.has_floating_ip != before.has_floating_ip {
+            set(infra, fields.floating_switch, self.has_floating_ip != fields.off);
         }
         for (path, old, new) in [
             (fields.floating_ip, before.floating_ip, self.floating_ip),

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::settings::{Settings, fields, get};
+use super::settings::{ApiServerSettings, fields, get};
 use crate::advice::{Code, Note, words};
-use crate::inventory::Stray;
+use crate::inventory::FrontendOutsideSubnet;
 use crate::net::parse_address;
 use crate::object::json;
 
@@ -24,10 +24,10 @@ fn cidrs(infra: &Value) -> Option<Vec<IpNet>> {
 }
 
 /// Why the cluster cannot have the fixed IP that it names.
-pub fn stray(infra: &Value) -> Option<Stray> {
-    let settings = Settings::of(infra);
+pub fn stray(infra: &Value) -> Option<FrontendOutsideSubnet> {
+    let settings = ApiServerSettings::of(infra);
     let has_own_network = get(infra, &format!("{}.network", fields(infra).balancer)).is_some();
-    if settings.floats || settings.has_balancer && has_own_network {
+    if settings.has_floating_ip || settings.has_balancer && has_own_network {
         return None;
     }
     let address = settings.fixed_ip?;
@@ -43,7 +43,7 @@ pub fn stray(infra: &Value) -> Option<Stray> {
     };
     let cure = "Choose a free address inside the subnet. For the address of a load balancer outside the \
                 subnet, use --mode external-lb.";
-    Some(Stray { address, problem, cure, is_fatal: settings.has_balancer })
+    Some(FrontendOutsideSubnet { address, problem, cure, is_fatal: settings.has_balancer })
 }
 
 /// Says how to keep Neutron from assigning the VIP to another port. Absent if the allocation pools exclude

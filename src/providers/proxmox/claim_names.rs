@@ -8,14 +8,14 @@ use crate::providers::ClaimMarks;
 pub const COUNTER: &str = "ipam.capmox.cluster.x-k8s.io/pool-ref-counter";
 const DEFAULT_GATEWAY: &str = "ipam.capmox.cluster.x-k8s.io/default-gateway";
 /// The pool index of a claim that no NIC refers to in this CAPMOX release.
-const NOWHERE: usize = usize::MAX;
+const NO_POOL_INDEX: usize = usize::MAX;
 
 /// `<machine>-<net>-<NN>-inet`, from v0.8.
 pub const NUMBERED: ClaimNames = ClaimNames {
     name: |machine, nic, index| Some(format!("{}-{index:02}-inet", stem(machine, nic)?)),
     slot: |machine, claim| {
         let (nic, name) = nic_of(machine, claim)?;
-        Some((nic, name.number.unwrap_or(NOWHERE)))
+        Some((nic, name.number.unwrap_or(NO_POOL_INDEX)))
     },
 };
 
@@ -28,7 +28,7 @@ pub const BY_FAMILY: ClaimNames = ClaimNames {
     slot: |machine, claim| {
         let (nic, name) = nic_of(machine, claim).filter(|(_, name)| name.number.is_none())?;
         let place = places(machine.nics.get(nic)?).iter().position(|family| *family == name.family);
-        Some((nic, place.unwrap_or(NOWHERE)))
+        Some((nic, place.unwrap_or(NO_POOL_INDEX)))
     },
 };
 

@@ -11,9 +11,9 @@ use crate::net::{Family, has_variable};
 use crate::object::{Key, Kind, json};
 use crate::providers::contract::Reference;
 use crate::providers::machine::{edit_list, write_nameservers, write_routes};
-use crate::providers::{ClaimMarks, Habits, MachineProvider, NicChange, claims, in_cluster};
+use crate::providers::{ClaimMarks, ControllerBehaviour, MachineProvider, NicChange, claims, in_cluster};
 
-static HABITS: Habits = Habits {
+static BEHAVIOUR: ControllerBehaviour = ControllerBehaviour {
     takes_only_pools: true,
     vm: None,
     claim_finalizer: None,
@@ -45,8 +45,8 @@ impl MachineProvider for Devices {
         [MACHINE, TEMPLATE].contains(kind)
     }
 
-    fn habits(&self) -> &'static Habits {
-        &HABITS
+    fn behaviour(&self) -> &'static ControllerBehaviour {
+        &BEHAVIOUR
     }
 
     fn check(&self, before: &Nic, after: &Nic) -> Result<()> {
@@ -145,12 +145,12 @@ impl MachineProvider for Devices {
         (!is_old(template)).then_some("/spec/template/spec/network/networkDevices")
     }
 
-    fn is_source_field(&self, field: &str) -> bool {
+    fn is_ip_configuration_field(&self, field: &str) -> bool {
         ["name", "ipPoolRef", "defaultIPv4", "defaultIPv6"].contains(&field)
     }
 
     /// In v1alpha1 a NIC has one pool reference for each family, so a new pool replaces the pool of its family.
-    fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]) {
+    fn adapt_nic_to_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         let Some(mut families) = before.pool_families.clone() else { return };
         let fixed = before.fixed_pools();
         nic.pools = before.pools.clone();

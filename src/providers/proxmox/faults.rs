@@ -4,10 +4,10 @@ use super::devices::admits;
 use super::network::Network;
 use super::pools::DEFAULT_ZONE;
 use crate::advice::words;
-use crate::inventory::{Fault, FaultKind, Gravity, Nic, Pool, Setting};
+use crate::inventory::{ClusterContext, Fault, FaultKind, FaultSeverity, Nic, Pool};
 use crate::net::Family;
 
-pub fn all(network: &Network, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
+pub fn all(network: &Network, setting: &ClusterContext, nics: &[Nic]) -> Vec<Fault> {
     let mut faults = Vec::from_iter(unknown_zone(network, setting));
     let mut invalid =
         |nic, problem: String, cure| faults.push(Fault::fatal(FaultKind::Invalid, nic, problem, cure));
@@ -77,13 +77,13 @@ pub fn all(network: &Network, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
     faults
 }
 
-fn unknown_zone(network: &Network, setting: &Setting) -> Option<Fault> {
+fn unknown_zone(network: &Network, setting: &ClusterContext) -> Option<Fault> {
     let cluster = setting.cluster.filter(|it| !setting.inventory.unfilled.contains(&it.object.key))?;
     let zone = network.zone.as_deref().unwrap_or(DEFAULT_ZONE);
     if network.generated(setting).is_some() {
         return None;
     }
-    let definers = cluster.pools.iter().filter_map(Pool::definer);
+    let definers = cluster.pools.iter().filter_map(Pool::definition);
     let mut zones = Vec::from_iter(definers.map(|it| it.zone.as_deref().unwrap_or(DEFAULT_ZONE)));
     zones.dedup();
     let guess = words::did_you_mean(zone, zones.iter().copied());
@@ -100,7 +100,7 @@ fn unknown_zone(network: &Network, setting: &Setting) -> Option<Fault> {
     Some(Fault::fatal(FaultKind::UnknownZone, Some(network.default_nic(Family::V4)), problem, cure))
 }
 
-fn second_address(network: &Network, setting: &Setting, index: usize, nic: &Nic) -> Option<Fault> {
+fn second_address(network: &Network, setting: &ClusterContext, index: usize, nic: &Nic) -> Option<Fault> {
     let (generated, own) = nic.pools.split_at_checked(nic.fixed_pools())?;
     let family_of = |pool| setting.inventory.pool(pool).and_then(Pool::family);
     let flags = &network.devices.get(index)?.flags;
@@ -110,13 +110,15 @@ fn second_address(network: &Network, setting: &Setting, index: usize, nic: &Nic)
         let second = own.iter().find(|pool| family_of(pool) == Some(family));
         let (gravity, why) = match second {
             _ if flags.contains(&(family, false)) => {
-                (Gravity::Surprising, format!("no other NIC has default{family} set to true"))
+                (FaultSeverity::Surprising, format!("no other NIC has default{family} set to true"))
             }
             Some(_) if network.is_v1alpha1 => (
-                Gravity::Surprising,
+                FaultSeverity::Surprising,
                 "from CAPMOX v0.8 a pool reference no longer replaces the generated pool".into(),
             ),
-            Some(_) => (Gravity::Notable, "a pool reference does not replace the generated pool".into()),
+            Some(_) => {
+                (FaultSeverity::Notable, "a pool reference does not replace the generated pool".into())
+            }
             None => return None,
         };
         let beside =

@@ -6,19 +6,20 @@ use serde_json::Value;
 use super::pools::DEFAULT_ZONE;
 use super::{MACHINE, claim_names, faults, guest, is_v1alpha1, routes};
 use crate::inventory::{
-    Fault, Generated, GuestConfig, Inventory, Nic, NicField, NicRules, Pool, Rendering, Resolved, Setting,
+    ClusterContext, Fault, Generated, GuestConfig, Inventory, Nic, NicField, NicRules, Pool, Rendering,
+    ResolvedNics,
 };
 use crate::net::{Family, parse_address};
 use crate::object::{Body, Key, Object, json};
 use crate::providers::contract::{self, Reference};
-use crate::providers::manifests::Shape;
+use crate::providers::manifests::KnownFields;
 
 /// The annotation on an object that a later release has converted to an earlier API version.
 const CONVERTED: &str = "cluster.x-k8s.io/conversion-data";
 pub const FIRST_NET: &str = "net0";
 pub const POOL_FIELDS: [(Family, &str); 2] = [(Family::V4, "ipv4PoolRef"), (Family::V6, "ipv6PoolRef")];
 
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[KnownFields] = &[
     ("network", "default additionalDevices networkDevices vrfs zone"),
     ("network/default", "bridge model mtu vlan dnsServers ipv4PoolRef ipv6PoolRef"),
     (
@@ -126,15 +127,16 @@ impl Network {
     }
 
     /// The generated pools of the machine's zone. Absent if they are unknown.
-    pub fn generated<'a>(&self, setting: &Setting<'a>) -> Option<Vec<(Family, &'a Pool)>> {
+    pub fn generated<'a>(&self, setting: &ClusterContext<'a>) -> Option<Vec<(Family, &'a Pool)>> {
         let cluster = setting.cluster.filter(|it| !setting.inventory.unfilled.contains(&it.object.key))?;
-        let of_zone = |pool: &'a Pool| Some((pool.definer().filter(|it| it.zone == self.zone)?.family, pool));
+        let of_zone =
+            |pool: &'a Pool| Some((pool.definition().filter(|it| it.zone == self.zone)?.family, pool));
         Some(Vec::from_iter(cluster.pools.iter().filter_map(of_zone))).filter(|pools| !pools.is_empty())
     }
 }
 
 impl NicRules for Network {
-    fn resolve(&self, setting: &Setting) -> Resolved {
+    fn resolve(&self, setting: &ClusterContext) -> ResolvedNics {
         let generated = self.generated(setting);
         let is_legacy = self.is_legacy(setting.inventory);
         let mut nics = self.own_nics();
@@ -155,10 +157,10 @@ impl NicRules for Network {
             nic.no_ip = nic.pools.is_empty() && nic.generated == Generated::Nothing;
         }
         let names = if is_legacy { claim_names::BY_FAMILY } else { claim_names::NUMBERED };
-        Resolved { nics, claim_names: generated.map(|_| names) }
+        ResolvedNics { nics, claim_names: generated.map(|_| names) }
     }
 
-    fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
+    fn faults(&self, setting: &ClusterContext, nics: &[Nic]) -> Vec<Fault> {
         if self.is_unfilled {
             return Vec::new();
         }
@@ -213,7 +215,7 @@ fn read_nic(
     Ok(Nic {
         network: bridge.unwrap_or_default().to_owned() + &vlan.unwrap_or_default(),
         aliases: [net].into_iter().chain(bridge).map(Into::into).collect(),
-        may_be_bare: true,
+        boots_without_ip: true,
         pools: contract::pool_keys(&references, namespace, "/ipPoolRef", variables),
         pool_families,
         nameservers: servers.filter_map(|text| parse_address(text).ok()).collect(),

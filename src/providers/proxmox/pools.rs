@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::CLUSTER;
-use crate::inventory::{Definer, Endpoint, Entry, Generator, InfraCluster, Inventory, Pool};
+use crate::inventory::{Endpoint, Entry, Generator, InfraCluster, Inventory, Pool, PoolDefinition};
 use crate::net::{Family, parse_address};
 use crate::object::{Body, Object, json, marks};
-use crate::providers::manifests::Shape;
+use crate::providers::manifests::KnownFields;
 use crate::providers::{Decoded, contract, endpoint, in_cluster};
 
 pub const METRIC: &str = "ipam.capmox.cluster.x-k8s.io/gateway-metric";
@@ -20,7 +20,7 @@ const CONFIGS: [(Family, &str, &str); 2] =
     [(Family::V4, "ipv4Config", "v4"), (Family::V6, "ipv6Config", "v6")];
 
 const CONFIG: &str = "addresses prefix gateway metric";
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[KnownFields] = &[
     ("ipv4Config", CONFIG),
     ("ipv6Config", CONFIG),
     ("zoneConfig/*", "zone ipv4Config ipv6Config dnsServers"),
@@ -65,8 +65,8 @@ pub fn cluster(object: Object, body: Body) -> Decoded {
             let zone = zone.map(Into::into);
             pool.generator = Some(Box::new(Generator {
                 key: key.clone(),
-                definer: Some(Definer { ranges, zone, family, layout }),
-                is_foreseen: true,
+                definition: Some(PoolDefinition { ranges, zone, family, layout }),
+                is_not_generated_yet: true,
                 awaits_endpoint: infra.endpoint.is_none() && !endpoint::is_unfilled(&infra.object),
                 present: None,
             }));
@@ -96,21 +96,27 @@ pub fn derive(inventory: &mut Inventory) {
     // The manifest that counts comes last.
     generators.reverse();
     generators.sort_by_key(|infra| infra.object.is_from_file());
-    let mut pools =
-        Vec::from_iter(inventory.pools.iter_with_shadowed().filter_map(|it| of_unread(inventory, it)));
+    let mut pools = Vec::from_iter(
+        inventory.pools.iter_with_shadowed().filter_map(|it| with_unread_generator(inventory, it)),
+    );
     for infra in generators {
         pools.extend(infra.pools.iter().flat_map(|foreseen| versions(inventory, infra, foreseen)));
     }
     pools.into_iter().for_each(|pool| Entry::new(pool).add_to(inventory));
 }
 
-fn of_unread(inventory: &Inventory, pool: &Pool) -> Option<Pool> {
+fn with_unread_generator(inventory: &Inventory, pool: &Pool) -> Option<Pool> {
     let key = pool.object.owner_keys().find(|owner| owner.kind == CLUSTER)?;
     if inventory.infra_clusters.get(&key).is_some() && !inventory.unfilled.contains(&key) {
         return None;
     }
-    let generator =
-        Generator { key, definer: None, is_foreseen: false, awaits_endpoint: false, present: None };
+    let generator = Generator {
+        key,
+        definition: None,
+        is_not_generated_yet: false,
+        awaits_endpoint: false,
+        present: None,
+    };
     Some(Pool { generator: Some(Box::new(generator)), ..pool.clone() })
 }
 
@@ -133,7 +139,7 @@ fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec
     let tied = |base: &Pool, present: Option<&Pool>| {
         let mut pool = Pool { generator: foreseen.generator.clone(), ..base.clone() };
         if let Some(generator) = &mut pool.generator {
-            generator.is_foreseen = live.or(in_files).is_none();
+            generator.is_not_generated_yet = live.or(in_files).is_none();
             generator.present = present.and_then(|it| it.layout.clone());
         }
         let implied = foreseen.object.annotations.clone().into_iter();

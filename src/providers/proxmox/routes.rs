@@ -5,7 +5,9 @@ use serde_json::Value;
 
 use super::network::Network;
 use super::pools::{METRIC, OLD_METRIC};
-use crate::inventory::{Allotment, Fault, FaultKind, Generated, Gravity, GuestRoute, Inventory, Nic, Pool};
+use crate::inventory::{
+    Fault, FaultKind, FaultSeverity, Generated, GuestRoute, Inventory, Nic, Pool, PoolAllocation,
+};
 use crate::net::{Family, Route, has_variable, parse_address};
 use crate::object::json;
 
@@ -137,7 +139,7 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
     for (index, (nic, device)) in nics.iter().zip(&network.devices).enumerate() {
         let own = device
             .routing
-            .routes(inventory, nic, is_legacy, |pool| Allotment::expected(pool)?.default_route());
+            .routes(inventory, nic, is_legacy, |pool| PoolAllocation::expected(pool)?.default_route());
         is_known &= own.is_complete;
         for (pool, text) in own.bad_metrics {
             let problem = format!("the metric {text:?} of pool {} is not a number", pool.object.name());
@@ -177,13 +179,13 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
     }
     for (position, later) in routes.iter().enumerate() {
         let rivals =
-            routes.iter().take(position).filter_map(|earlier| competition(earlier, later, is_legacy));
+            routes.iter().take(position).filter_map(|earlier| route_conflict(earlier, later, is_legacy));
         faults.extend(rivals.min_by_key(|fault| fault.gravity));
     }
     faults
 }
 
-fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
+fn route_conflict(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
     let metric = |rendered: &Rendered| rendered.route.metric.unwrap_or(0);
     let to = a.route.to;
     let is_tie = metric(a) == metric(b);
@@ -219,7 +221,7 @@ fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
     };
     Some(Fault {
         kind: FaultKind::CompetingRoutes,
-        gravity: if is_fatal { Gravity::Fatal } else { Gravity::Surprising },
+        gravity: if is_fatal { FaultSeverity::Fatal } else { FaultSeverity::Surprising },
         nic: Some(b.nic),
         problem: format!("{} and {} both provide {what}{outcome}", describe(a), describe(b)),
         cure,

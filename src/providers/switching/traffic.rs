@@ -1,15 +1,15 @@
 //! Whether a change of a port interrupts the traffic on it.
 
-use super::Terms;
-use crate::inventory::switching::{NicNeeds, PortView, Setting};
+use super::SwitchCapabilities;
+use crate::inventory::switching::{NicNeeds, PortSetting, PortView};
 use crate::net::vlan::VlanSet;
 
 /// A port that goes from one setting to another. An absent setting is that of a detached port.
 pub struct Transition<'t> {
-    pub terms: &'t Terms,
+    pub capabilities: &'t SwitchCapabilities,
     pub port: &'t PortView<'t>,
-    pub from: Option<&'t Setting>,
-    pub to: Option<&'t Setting>,
+    pub from: Option<&'t PortSetting>,
+    pub to: Option<&'t PortSetting>,
     pub shuts_port: bool,
     /// What the host's network data requires of the port, if that is known.
     pub need: Option<&'t NicNeeds>,
@@ -20,20 +20,20 @@ impl Transition<'_> {
     ///
     /// Every VLAN of the port counts, since pods can use VLANs that the host's network data does not name.
     pub fn cut(&self) -> Option<String> {
-        if !self.terms.is_immediate {
+        if !self.capabilities.is_immediate {
             return None;
         }
         if self.shuts_port {
             return Some("would be shut down".into());
         }
         let loss = self.lost_vlans().or_else(|| self.lost_frames());
-        let reset = || format!("would lose its link while {} resets the port", self.terms.controller);
-        loss.or_else(|| self.terms.resets_ports.then(reset))
+        let reset = || format!("would lose its link while {} resets the port", self.capabilities.controller);
+        loss.or_else(|| self.capabilities.resets_ports.then(reset))
     }
 
     fn lost_vlans(&self) -> Option<String> {
         let idle_vlan = self.port.config().and_then(|config| config.idle_vlan);
-        let idle = idle_vlan.map(|vlan| Setting::new(Some(vlan), VlanSet::default(), None));
+        let idle = idle_vlan.map(|vlan| PortSetting::new(Some(vlan), VlanSet::default(), None));
         let from = self.from.or(idle.as_ref())?;
         let to = self.to.or(idle.as_ref()).cloned().unwrap_or_default();
         // The idle VLAN leads nowhere, or only to provisioning.
@@ -44,7 +44,7 @@ impl Transition<'_> {
         if !from.has_vlans() {
             return to.has_vlans().then(|| "would leave the switch's default VLAN".into());
         }
-        let tagged = |setting: &Setting| setting.tagged.without(&setting.native.into_iter().collect());
+        let tagged = |setting: &PortSetting| setting.tagged.without(&setting.native.into_iter().collect());
         let native = VlanSet::from_iter(from.native.filter(|vlan| to.native != Some(*vlan)));
         let lost = tagged(from).without(&tagged(&to)).union(&native);
         (!lost.is_empty()).then(|| format!("would lose {}", lost.phrase()))
@@ -54,7 +54,7 @@ impl Transition<'_> {
         let to = self.to?;
         let mtu = to.mtu?;
         let is_lowered = self.from.and_then(|from| from.mtu).is_none_or(|old| mtu < old);
-        let is_too_small = self.need?.mtu_beyond(to).is_some();
+        let is_too_small = self.need?.mtu_conflict(to).is_some();
         (is_lowered && is_too_small)
             .then(|| format!("would drop the host's frames that are larger than MTU {mtu}"))
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::pairs::{self, Pair};
-use super::{Change, lines, replaced};
+use super::{TextReplacement, lines, replaced};
 use crate::inventory::Host;
 use crate::net::{Family, template_length};
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec};
@@ -36,7 +36,7 @@ enum Form {
     Argument,
 }
 
-struct Setting {
+struct KubeVipSetting {
     name: &'static str,
     /// Absent for a switch that stands alone.
     value: Option<Range<usize>>,
@@ -44,15 +44,15 @@ struct Setting {
 }
 
 /// One kube-vip that serves the control plane.
-pub struct Config<'a> {
+pub struct KubeVipConfig<'a> {
     text: &'a str,
     /// The offset of this YAML document within the whole text.
     offset: usize,
-    settings: Vec<Setting>,
+    settings: Vec<KubeVipSetting>,
 }
 
 /// The kube-vip configurations in a text. `is_named` says that a neighbouring field mentions kube-vip.
-pub fn configs(whole: &str, is_named: bool) -> Vec<Config<'_>> {
+pub fn configs(whole: &str, is_named: bool) -> Vec<KubeVipConfig<'_>> {
     let breaks = lines(whole).filter(|(_, line)| line.trim() == "---").map(|(start, _)| start);
     let starts = Vec::from_iter([0].into_iter().chain(breaks.filter(|start| *start > 0)));
     let ends = starts.iter().copied().skip(1).chain([whole.len()]);
@@ -62,16 +62,16 @@ pub fn configs(whole: &str, is_named: bool) -> Vec<Config<'_>> {
     };
     let configs = documents.filter(|(_, text)| is_own(text)).map(|(offset, text)| {
         let settings = in_yaml(text).into_iter().chain(in_flags(text)).collect();
-        Config { text, offset, settings }
+        KubeVipConfig { text, offset, settings }
     });
-    configs.filter(Config::serves_control_plane).collect()
+    configs.filter(KubeVipConfig::serves_control_plane).collect()
 }
 
 fn known(name: &str) -> Option<&'static str> {
     NAMES.iter().map(|(variable, _)| *variable).find(|variable| *variable == name)
 }
 
-fn in_yaml(text: &str) -> Vec<Setting> {
+fn in_yaml(text: &str) -> Vec<KubeVipSetting> {
     let pairs = pairs::all(text);
     let setting = |(index, pair): (usize, &Pair)| {
         if pair.key == "name" {
@@ -79,7 +79,7 @@ fn in_yaml(text: &str) -> Vec<Setting> {
             let partner =
                 pairs.get(if pair.opens_item(text) { index + 1 } else { index.checked_sub(1)? })?;
             let form = Form::Environment(pair.line_start.min(partner.line_start));
-            return (partner.key == "value").then(|| Setting {
+            return (partner.key == "value").then(|| KubeVipSetting {
                 name,
                 value: Some(partner.value.clone()),
                 form,
@@ -94,7 +94,7 @@ fn in_yaml(text: &str) -> Vec<Setting> {
             "config" if name == "address" => Form::HelmConfig,
             _ => return None,
         };
-        Some(Setting { name, value: Some(pair.value.clone()), form })
+        Some(KubeVipSetting { name, value: Some(pair.value.clone()), form })
     };
     pairs.iter().enumerate().filter_map(setting).collect()
 }
@@ -126,7 +126,7 @@ fn words(text: &str) -> Vec<(usize, &str, Form)> {
     words
 }
 
-fn in_flags(text: &str) -> Vec<Setting> {
+fn in_flags(text: &str) -> Vec<KubeVipSetting> {
     let words = words(text);
     let setting = |(index, &(start, word, form)): (usize, &(usize, &str, Form))| {
         let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
@@ -145,7 +145,7 @@ fn in_flags(text: &str) -> Vec<Setting> {
             None => value.starts_with(['$', '`']) || value.contains("{{") && !value.contains("}}"),
         };
         let form = if flag.starts_with('-') { form } else { Form::Argument };
-        value.clone().is_none_or(|place| !is_the_shells(&text[place])).then_some(Setting {
+        value.clone().is_none_or(|place| !is_the_shells(&text[place])).then_some(KubeVipSetting {
             name,
             value,
             form,
@@ -154,8 +154,8 @@ fn in_flags(text: &str) -> Vec<Setting> {
     words.iter().enumerate().filter_map(setting).collect()
 }
 
-impl Config<'_> {
-    fn get(&self, name: &str) -> Option<&Setting> {
+impl KubeVipConfig<'_> {
+    fn get(&self, name: &str) -> Option<&KubeVipSetting> {
         self.settings.iter().find(|setting| setting.name == name)
     }
 
@@ -167,13 +167,14 @@ impl Config<'_> {
         self.value(name) == Some("true")
     }
 
-    fn address(&self) -> Option<&Setting> {
+    fn address(&self) -> Option<&KubeVipSetting> {
         self.get("address").or_else(|| self.get("vip_address"))
     }
 
     fn serves_control_plane(&self) -> bool {
         // Another container's argument may have the same name.
-        let is_doubtful = |address: &Setting| self.is_on("svc_enable") || address.form == Form::Argument;
+        let is_doubtful =
+            |address: &KubeVipSetting| self.is_on("svc_enable") || address.form == Form::Argument;
         self.address().is_some_and(|address| self.is_on("cp_enable") || !is_doubtful(address))
     }
 
@@ -202,7 +203,7 @@ impl Config<'_> {
         self.is_on("lb_enable") && (differ || self.value("lb_fwdmethod") == Some("masquerade"))
     }
 
-    pub fn changes(&self, wanted: &EndpointSpec, previous: &[Host]) -> Vec<Change> {
+    pub fn changes(&self, wanted: &EndpointSpec, previous: &[Host]) -> Vec<TextReplacement> {
         let hosts = self.hosts();
         let new = wanted.address.map_or_else(|| wanted.host.clone(), Host::Address);
         let old = replaced(&hosts, &new, previous);
@@ -236,7 +237,7 @@ impl Config<'_> {
             .collect()
     }
 
-    fn set(&self, setting: &Setting, value: &str) -> Option<Change> {
+    fn set(&self, setting: &KubeVipSetting, value: &str) -> Option<TextReplacement> {
         let place = setting.value.clone().filter(|place| self.text[place.clone()] != *value)?;
         let before = &self.text[..place.start];
         let is_plain_yaml = setting.form != Form::Flag && !before.ends_with(['"', '\'', '=']);
@@ -247,7 +248,7 @@ impl Config<'_> {
     }
 
     /// Adds a port setting in the same style as the other settings, if their style can be copied.
-    fn add(&self, name: &str, port: u16) -> Option<Change> {
+    fn add(&self, name: &str, port: u16) -> Option<TextReplacement> {
         let line = |start: usize| {
             let rest = self.text[start..].trim_start_matches(' ');
             (&self.text[start..self.text.len() - rest.len()], rest)

@@ -17,7 +17,7 @@ use crate::object::fields::{self, Field};
 use crate::object::json;
 
 /// Where a text of a document has a VIP.
-pub struct Spot {
+pub struct VipLocation {
     pub program: &'static str,
     pub pointer: String,
     pub place: Range<usize>,
@@ -26,7 +26,7 @@ pub struct Spot {
     has_prefix: bool,
 }
 
-impl Spot {
+impl VipLocation {
     pub fn new(program: &'static str, pointer: &str, text: &str, place: Range<usize>) -> Self {
         let host = Host::read(text[place.clone()].trim_matches(['"', '\'']));
         Self {
@@ -40,23 +40,24 @@ impl Spot {
 }
 
 /// The texts below some JSON Pointers of a document, with the VIPs that they configure.
-pub struct Holders<'a> {
+pub struct VipSettings<'a> {
     document: &'a Value,
     texts: Vec<Field<'a>>,
-    spots: Vec<Spot>,
+    vip_locations: Vec<VipLocation>,
 }
 
-impl<'a> Holders<'a> {
-    pub fn new(document: &'a Value, roots: &[&str], mut spots: Vec<Spot>) -> Self {
+impl<'a> VipSettings<'a> {
+    pub fn new(document: &'a Value, roots: &[&str], mut vip_locations: Vec<VipLocation>) -> Self {
         let texts = fields::texts_below(document, roots);
         for Field { pointer, text, .. } in &texts {
             let places = keepalived::places(text).into_iter();
-            spots.extend(places.map(|place| Spot::new(keepalived::PROGRAM, pointer, text, place)));
+            vip_locations
+                .extend(places.map(|place| VipLocation::new(keepalived::PROGRAM, pointer, text, place)));
         }
-        Self { document, texts, spots }
+        Self { document, texts, vip_locations }
     }
 
-    fn kube_vips<'s>(&'s self, field: &'s Field) -> Vec<kube_vip::Config<'s>> {
+    fn kube_vips<'s>(&'s self, field: &'s Field) -> Vec<kube_vip::KubeVipConfig<'s>> {
         // Helm values need not name the chart that stands beside them.
         let parent = field.pointer.rsplit_once('/').and_then(|(parent, _)| self.document.pointer(parent));
         let mut siblings = parent.and_then(Value::as_object).into_iter().flat_map(|it| it.values());
@@ -64,13 +65,14 @@ impl<'a> Holders<'a> {
         kube_vip::configs(&field.text, is_named)
     }
 
-    fn all_kube_vips(&self) -> impl Iterator<Item = kube_vip::Config<'_>> {
+    fn all_kube_vips(&self) -> impl Iterator<Item = kube_vip::KubeVipConfig<'_>> {
         self.texts.iter().flat_map(|field| self.kube_vips(field))
     }
 
     pub fn vips(&self) -> Vec<Vip> {
         let hosts = self.all_kube_vips().flat_map(|config| config.hosts());
-        let others = self.spots.iter().map(|spot| Vip { program: spot.program, host: spot.host.clone() });
+        let others =
+            self.vip_locations.iter().map(|spot| Vip { program: spot.program, host: spot.host.clone() });
         hosts.map(|host| Vip { program: kube_vip::PROGRAM, host }).chain(others).collect()
     }
 
@@ -95,7 +97,7 @@ impl<'a> Holders<'a> {
     /// instead.
     pub fn passes_port_through(&self) -> bool {
         self.all_kube_vips().any(|config| !config.maps_port())
-            || self.spots.iter().any(|spot| spot.program != keepalived::PROGRAM)
+            || self.vip_locations.iter().any(|spot| spot.program != keepalived::PROGRAM)
     }
 
     /// The document that announces the wanted endpoint, in place of the previous one.
@@ -105,8 +107,8 @@ impl<'a> Holders<'a> {
             let configs = self.kube_vips(field);
             let mut changes =
                 Vec::from_iter(configs.iter().flat_map(|config| config.changes(wanted, previous)));
-            let spots = self.spots.iter().filter(|spot| spot.pointer == field.pointer);
-            changes.extend(spots.filter_map(|spot| self.change(spot, wanted, previous)));
+            let vip_locations = self.vip_locations.iter().filter(|spot| spot.pointer == field.pointer);
+            changes.extend(vip_locations.filter_map(|spot| self.change(spot, wanted, previous)));
             if !changes.is_empty() {
                 json::set_at(&mut document, &field.pointer, spliced(&field.text, changes));
             }
@@ -114,9 +116,14 @@ impl<'a> Holders<'a> {
         document
     }
 
-    fn change(&self, spot: &Spot, wanted: &EndpointSpec, previous: &[Host]) -> Option<Change> {
+    fn change(
+        &self,
+        spot: &VipLocation,
+        wanted: &EndpointSpec,
+        previous: &[Host],
+    ) -> Option<TextReplacement> {
         let new = Host::Address(wanted.address?);
-        let peers = self.spots.iter().filter(|peer| peer.program == spot.program);
+        let peers = self.vip_locations.iter().filter(|peer| peer.program == spot.program);
         let peers = Vec::from_iter(peers.map(|peer| peer.host.clone()));
         let is_own = replaced(&peers, &new, previous) == Some(&spot.host);
         (is_own && (!spot.has_prefix || spot.host.may_share_family(wanted.address)))
@@ -131,10 +138,10 @@ pub fn may_serve_anything(program: &str) -> bool {
 }
 
 /// A range of a text, and its replacement.
-pub type Change = (Range<usize>, String);
+pub type TextReplacement = (Range<usize>, String);
 
 /// Applies changes to a text. If two changes overlap, only the later one is applied.
-pub fn spliced(text: &str, mut changes: Vec<Change>) -> String {
+pub fn spliced(text: &str, mut changes: Vec<TextReplacement>) -> String {
     changes.sort_by_key(|(place, _)| (place.start, place.end));
     let mut limit = text.len();
     let mut text = text.to_owned();

@@ -11,13 +11,17 @@ fn announcing(text: &str, wanted: &str, previous: &[&str]) -> String {
     let document = json!({"text": text});
     let previous = Vec::from_iter(previous.iter().map(|it| Host::read(it)));
     let edited =
-        Holders::new(&document, &["/text"], Vec::new()).announcing(&endpoint_spec(wanted), &previous);
+        VipSettings::new(&document, &["/text"], Vec::new()).announcing(&endpoint_spec(wanted), &previous);
     edited["text"].as_str().unwrap().to_owned()
 }
 
 fn vips(text: &str) -> Vec<String> {
     let document = json!({"text": text});
-    Holders::new(&document, &["/text"], Vec::new()).vips().iter().map(|vip| vip.host.to_string()).collect()
+    VipSettings::new(&document, &["/text"], Vec::new())
+        .vips()
+        .iter()
+        .map(|vip| vip.host.to_string())
+        .collect()
 }
 
 fn pod(settings: &[(&str, &str)]) -> String {

@@ -11,15 +11,15 @@ use crate::net::{AddressSpec, Family, Route, parse_address};
 use crate::object::{Kind, Object, json};
 use crate::providers::contract::{self, Reference, non_empty};
 use crate::providers::machine::{edit_list, write_nameservers, write_routes};
-use crate::providers::manifests::Shape;
-use crate::providers::{Habits, MachineProvider, NicChange, claims};
+use crate::providers::manifests::KnownFields;
+use crate::providers::{ControllerBehaviour, MachineProvider, NicChange, claims};
 
 /// v1beta2's limit on an address, which also binds what is written as v1beta1.
 const LONGEST_ADDRESS: usize = 39;
 pub const MACHINE_NICS: &str = "/spec/network/devices";
 pub const TEMPLATE_NICS: &str = "/spec/template/spec/network/devices";
 
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[KnownFields] = &[
     ("network", "devices routes preferredAPIServerCidr"),
     (
         "network/devices/*",
@@ -30,7 +30,7 @@ pub const SHAPES: &[Shape] = &[
     ("network/devices/*/routes/*", "to via metric"),
 ];
 
-static HABITS: Habits = Habits {
+static BEHAVIOUR: ControllerBehaviour = ControllerBehaviour {
     takes_only_pools: false,
     vm: Some(VM),
     claim_finalizer: Some(super::CLAIM_FINALIZER),
@@ -225,15 +225,15 @@ impl MachineProvider for Devices {
         json::set(document, &Vec::from_iter(list.split('/').skip(1)), devices);
     }
 
-    fn habits(&self) -> &'static Habits {
-        &HABITS
+    fn behaviour(&self) -> &'static ControllerBehaviour {
+        &BEHAVIOUR
     }
 
     fn template_nics(&self, _: &Value) -> Option<&'static str> {
         Some(TEMPLATE_NICS)
     }
 
-    fn is_source_field(&self, field: &str) -> bool {
+    fn is_ip_configuration_field(&self, field: &str) -> bool {
         ["dhcp4", "dhcp6", "skipIPAllocation", "ipAddrs", "addressesFromPools", "gateway4", "gateway6"]
             .contains(&field)
     }
@@ -267,7 +267,7 @@ impl MachineProvider for Devices {
 
     /// Drops the NIC's gateway unless it is spelled exactly as the pool's, because CAPV stalls on any
     /// difference.
-    fn suit_pools(&self, _: &Nic, nic: &mut Nic, pools: &[&Pool]) {
+    fn adapt_nic_to_pools(&self, _: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         for pool in pools {
             let segments = pool.layout.iter().flat_map(|layout| &layout.segments);
             let gateways = segments.filter_map(|segment| segment.gateway.as_ref());

@@ -17,7 +17,7 @@ const MACHINE_ROUTES_FIXED: (u32, u32) = (1, 17);
 /// How netplan spells booleans, in any case.
 const TRUE: [&str; 4] = ["true", "yes", "on", "y"];
 const FALSE: [&str; 4] = ["false", "no", "off", "n"];
-const ROUTE_CURE: &str =
+const ROUTE_HINT: &str =
     "A route needs a destination in CIDR form, and a next hop of the same address family.";
 
 pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
@@ -31,7 +31,7 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
                 NicField::Gateway(family) if is_dropped_for_pools(nic, &link, *family) => continue,
                 NicField::Route if is_skipped_by_networkd(text) => {
                     let problem = format!("the route {text:?} of NIC {index} has an invalid prefix length");
-                    config.omissions.push(ConfigError::new(index, problem, ROUTE_CURE));
+                    config.omissions.push(ConfigError::new(index, problem, ROUTE_HINT));
                     continue;
                 }
                 _ => {}
@@ -203,7 +203,7 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
             "Correct the gateway.",
         ),
         NicField::Nameserver => return Some(ConfigError::unreadable_nameserver(index, text)),
-        NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_CURE),
+        NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_HINT),
         NicField::Mtu => {
             (format!("the MTU of NIC {index} is {text}, which is negative"), "Set the MTU with --mtu.")
         }

@@ -10,7 +10,7 @@ use self::device::{Device, Network};
 use super::capi::CLONED_FROM;
 use super::contract::{self, Conditions, INFRASTRUCTURE, non_empty};
 use super::endpoint::OnPremises;
-use super::{Decoded, Keeper, KindGroup, Provider, Reader};
+use super::{Decoded, FinalizerOwner, KindGroup, Provider, Reader};
 use crate::advice::Failure;
 use crate::inventory::{
     ClaimNames, Entry, FailureDomain, InfraMachine, Nic, NicField, NicOverride, Template, Vm, Zone,
@@ -41,7 +41,7 @@ pub(super) static PROVIDER: Provider = Provider {
     machines: Some(&device::Devices),
     render: guest::render,
     endpoints: &[(CLUSTER, &OnPremises { name: "vsphere", variables: VARIABLES })],
-    finalizers: &[(CLAIM_FINALIZER, Keeper::Consumer(VM))],
+    finalizers: &[(CLAIM_FINALIZER, FinalizerOwner::Consumer(VM))],
     namesake: |claim, _| Some(claim.sibling(VM, without_number(without_number(&claim.name)?)?)),
     explain_rejection,
     ..Provider::reading(&READERS)

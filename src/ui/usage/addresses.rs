@@ -4,13 +4,13 @@ use anstyle::Style;
 
 use crate::advice::words;
 use crate::inventory::Source;
-use crate::model::addresses_in_use::{Availability, HeldAddress};
+use crate::model::addresses_in_use::{AddressInUse, Availability};
 use crate::net::is_local_only;
 use crate::object::{Key, Scope};
-use crate::ui::table::{Layout, cell};
+use crate::ui::table::{TableLayout, cell};
 use crate::ui::{Table, Ui, plain};
 
-impl HeldAddress<'_> {
+impl AddressInUse<'_> {
     fn holder_name(&self) -> String {
         let kind = self.holder.kind.name().to_lowercase();
         match (self.machine, self.host, self.reason, self.claim) {
@@ -27,7 +27,7 @@ impl HeldAddress<'_> {
     }
 }
 
-pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
+pub fn table(rows: &[AddressInUse], scope: &Scope, layout: TableLayout) -> Table {
     let is_wide = layout.is_wide;
     let namespaces = rows.iter().map(|it| &*it.holder.namespace);
     let has_hosts = layout.is_csv || rows.iter().any(|row| row.host.is_some());
@@ -39,7 +39,7 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
     );
     let mut table = Table::of_objects(&headers, "CLAIM NETWORK", layout, scope, namespaces)
         .with_headings(&[("HOLDER", "USED-BY"), ("SOURCE", "TYPE")])
-        .dispensing_with(&["CLUSTER", "HOST", "NIC", "POOL", "SOURCE"]);
+        .dropping_if_narrow(&["CLUSTER", "HOST", "NIC", "POOL", "SOURCE"]);
     for row in rows {
         // A guest OS normally reports the address that it was given, so only `-o wide` mentions that.
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
@@ -70,7 +70,7 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
     table
 }
 
-pub fn story(ui: &Ui, verdict: &Availability, rows: &[HeldAddress]) -> String {
+pub fn detail(ui: &Ui, verdict: &Availability, rows: &[AddressInUse]) -> String {
     let say = |sentence: String| ui.data_paragraph("", Style::new(), sentence);
     let address = verdict.address;
     let mut parts = Vec::new();

@@ -7,17 +7,17 @@ use anstyle::Style;
 use crate::advice::words;
 use crate::model::Headroom;
 use crate::model::pool_map::PoolMap;
-use crate::model::pool_usage::{Count, Usage};
+use crate::model::pool_usage::{Count, PoolUsage};
 use crate::model::scaling::Scaling;
 use crate::net::AddressRange;
 use crate::object::Scope;
-use crate::ui::table::{Layout, cell};
+use crate::ui::table::{TableLayout, cell};
 use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled};
 
 const BAR_WIDTH: usize = 10;
 const MOST_RANGES: usize = 12;
 
-impl Usage<'_> {
+impl PoolUsage<'_> {
     fn bar(&self) -> String {
         let Some((used, total)) = self.used.zip(self.total).filter(|(_, total)| total.0 > 0) else {
             return String::new();
@@ -53,12 +53,12 @@ fn amount(count: Option<Count>) -> String {
     count.map_or_else(|| "?".into(), |count| words::amount(count.0))
 }
 
-pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
+pub fn table(pools: &[PoolUsage], scope: &Scope, layout: TableLayout) -> Table {
     let namespaces = pools.iter().map(|it| &*it.key.namespace);
     let headers = "NAME TOTAL USED FREE WAITING USAGE HEADROOM";
     let mut table = Table::of_objects(headers, "KIND NETWORK RANGES", layout, scope, namespaces)
         .with_headings(&[("HEADROOM", "ROLLOUT")])
-        .dispensing_with(&["USAGE", "TOTAL", "WAITING"]);
+        .dropping_if_narrow(&["USAGE", "TOTAL", "WAITING"]);
     let amount =
         |count: Option<Count>| if layout.is_csv { cell(count.map(|it| it.0)) } else { amount(count) };
     let mut uses: HashMap<_, usize> = HashMap::new();
@@ -87,9 +87,9 @@ pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
     table
 }
 
-pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> String {
+pub fn detail(ui: &Ui, pool: &PoolUsage, map: Option<&PoolMap>, layout: TableLayout) -> String {
     let is_wide = layout.is_wide;
-    let layout = Layout { is_wide: false, ..layout };
+    let layout = TableLayout { is_wide: false, ..layout };
     let elsewhere = if pool.delegates {
         "one whole prefix for each IPAddressClaim"
     } else {
@@ -154,7 +154,7 @@ pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> S
             ];
             groups.row(cells.into_iter().chain(has_hosts.then(|| amount(row.spare_hosts))));
         }
-        parts.push(groups.dispensing_with(&["MAX-SURGE", "REPLICAS"]).print(layout));
+        parts.push(groups.dropping_if_narrow(&["MAX-SURGE", "REPLICAS"]).print(layout));
     }
     parts.join("\n")
 }

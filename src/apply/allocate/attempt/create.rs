@@ -26,7 +26,8 @@ impl Attempt {
             )?;
             return Ok(Stage::Recorded);
         };
-        let existing = if allocation.is_exposed { writer.api.get(&allocation.claim).await? } else { None };
+        let existing =
+            if allocation.has_waiting_consumer { writer.api.get(&allocation.claim).await? } else { None };
         let is_own_owner = allocation
             .owner
             .as_ref()
@@ -36,11 +37,14 @@ impl Attempt {
         {
             return Err(gone(&allocation.claim));
         }
-        let order =
-            if allocation.is_exposed { allocation.final_order(coverage) } else { allocation.order(coverage) };
+        let order = if allocation.has_waiting_consumer {
+            allocation.final_order(coverage)
+        } else {
+            allocation.order(coverage)
+        };
         for mut draft in ipam.request(&order, &assignment) {
             let is_claim = draft.key == allocation.claim;
-            if is_claim == self.is_marked_on_claim() && !allocation.is_exposed {
+            if is_claim == self.is_marked_on_claim() && !allocation.has_waiting_consumer {
                 set_state(&mut draft.document, State::Tentative);
             }
             if is_claim {
@@ -54,9 +58,9 @@ impl Attempt {
             }
         }
         if ipam.names_by_address() {
-            self.aim(writer, ipam, &assignment).await?;
+            self.request_address(writer, ipam, &assignment).await?;
         }
-        Ok(if self.answers_itself { Stage::Answered } else { Stage::Recorded })
+        Ok(if self.bypasses_controller { Stage::Answered } else { Stage::Recorded })
     }
 
     /// Creates an object, or returns the existing object of that name, unless that object is for another
@@ -66,7 +70,7 @@ impl Attempt {
         // If an IPAddress is named after its address, its claimRef shows whose it is, and another claim is
         // only a collision.
         let is_named_after_claim =
-            draft.key.name == self.allocation.claim.name && !self.allocation.is_exposed;
+            draft.key.name == self.allocation.claim.name && !self.allocation.has_waiting_consumer;
         if is_named_after_claim {
             for mark in [marks::REASON, marks::CONSUMER] {
                 let own = self.allocation.annotations.get(mark).map(String::as_str);
@@ -98,11 +102,11 @@ impl Attempt {
         let seen = decode::single(&self.allocation.claim, Some(&claim));
         if let Some(found) = seen.claims.iter().next() {
             // Something else created the claim, so something is waiting for it.
-            self.allocation.is_exposed |= !marks::is_ours(&found.object);
+            self.allocation.has_waiting_consumer |= !marks::is_ours(&found.object);
             self.answer = found.answer.clone();
-            self.complaint = found.error.clone();
+            self.controller_error = found.error.clone();
         }
-        self.has_written |= !self.allocation.is_exposed;
+        self.has_written |= !self.allocation.has_waiting_consumer;
         self.claim = Some(claim);
         Ok(())
     }
@@ -125,7 +129,7 @@ impl Attempt {
         let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
         if !is_own && self.is_marked_on_claim() {
             let reason = format!("{} is allocated for {}", record.address, record.claim);
-            return Ok(Some(Stage::Collided(Collision { reason, may_pass: false })));
+            return Ok(Some(Stage::Collided(Collision { reason, rival_may_withdraw: false })));
         }
         if !is_own || is_going {
             return Err(refusal!(
@@ -143,13 +147,18 @@ impl Attempt {
         }
         self.records.retain(|(known, _)| known != key);
         self.records.push((key.clone(), document));
-        self.has_written |= !self.allocation.is_exposed;
+        self.has_written |= !self.allocation.has_waiting_consumer;
         Ok(None)
     }
 
     /// Makes an existing claim request the address, and clears its status so that the IPAM controller retries
     /// it.
-    async fn aim(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, assignment: &Assignment) -> Result<()> {
+    async fn request_address(
+        &mut self,
+        writer: &Writer<'_>,
+        ipam: &dyn Ipam,
+        assignment: &Assignment,
+    ) -> Result<()> {
         let is_served = match &self.answer {
             Some(record) => writer.api.get(record).await?.is_some(),
             None => false,
@@ -162,7 +171,7 @@ impl Attempt {
         let mut claim = writer
             .modify(&key, Part::Main, claim, |claim| ipam.amend(claim, &self.allocation.pool, assignment))
             .await?;
-        if self.answer.is_some() || self.complaint.is_some() {
+        if self.answer.is_some() || self.controller_error.is_some() {
             let stale = claim.get("status").cloned();
             let clear = |claim: &mut Value| {
                 if claim.get("status") == stale.as_ref() {
@@ -187,23 +196,25 @@ impl Attempt {
         if self.answer.is_some() {
             return Ok(Some(Stage::Answered));
         }
-        let ipam = self.allocation.ipam().filter(|ipam| ipam.errors_stick());
-        let Some((error, ipam)) = self.complaint.as_ref().zip(ipam) else { return Ok(None) };
+        let ipam = self.allocation.ipam().filter(|ipam| ipam.never_retries_failed_claims());
+        let Some((error, ipam)) = self.controller_error.as_ref().zip(ipam) else { return Ok(None) };
         let reason = format!("the IPAM controller of {} reports: {error}", self.allocation.pool.key());
         if !ipam.is_collision(error) {
             return Ok(Some(Stage::Failed(
                 Failure::refused(reason).hint("Run `status` to see the cause and the fix."),
             )));
         }
-        Ok(Some(Stage::Collided(Collision { reason, may_pass: false })))
+        Ok(Some(Stage::Collided(Collision { reason, rival_may_withdraw: false })))
     }
 
-    pub fn on_silence(&self) -> Result<Stage> {
+    pub fn on_controller_timeout(&self) -> Result<Stage> {
         if self.allocation.ipam().is_some() {
             return Ok(Stage::Recorded);
         }
-        let said =
-            self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it reports: {complaint}"));
+        let said = self
+            .controller_error
+            .as_ref()
+            .map_or(String::new(), |controller_error| format!("; it reports: {controller_error}"));
         let pool = self.allocation.pool.key();
         let claim = &self.allocation.claim;
         Err(refusal!("the IPAM provider of {pool} has not allocated an address for {claim}{said}").hint(
@@ -241,7 +252,7 @@ impl Attempt {
             }
             (None, None) => None,
         };
-        let provider = if allocation.needs_twin { allocation.ipam() } else { None };
+        let provider = if allocation.needs_matching_address { allocation.ipam() } else { None };
         let twin = provider
             .zip(self.assignment.as_ref())
             .and_then(|(ipam, assignment)| ipam.twin(&order, assignment));

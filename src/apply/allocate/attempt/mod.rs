@@ -27,7 +27,7 @@ pub enum Stage {
 pub struct Collision {
     reason: String,
     /// The competing IPAddress is not committed, so it may be withdrawn too.
-    may_pass: bool,
+    rival_may_withdraw: bool,
 }
 
 pub struct Attempt {
@@ -36,7 +36,7 @@ pub struct Attempt {
     pub allocation: Allocation,
     pub assignment: Option<Assignment>,
     pub stage: Stage,
-    pub answers_itself: bool,
+    pub bypasses_controller: bool,
     /// Whether the attempt has created anything in the cluster.
     pub has_written: bool,
     claim: Option<Value>,
@@ -44,7 +44,7 @@ pub struct Attempt {
     records: Vec<(Key, Value)>,
     /// The IPAddress that the claim's status refers to.
     answer: Option<Key>,
-    complaint: Option<String>,
+    controller_error: Option<String>,
 }
 
 impl Attempt {
@@ -55,12 +55,12 @@ impl Attempt {
             allocation,
             assignment,
             stage: Stage::Chosen,
-            answers_itself: false,
+            bypasses_controller: false,
             has_written: false,
             claim: None,
             records: Vec::new(),
             answer: None,
-            complaint: None,
+            controller_error: None,
         }
     }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
 use crate::advice::{Result, refusal};
-use crate::apply::allocate::choice::{CurrentRecords, is_unsettled};
+use crate::apply::allocate::choice::{CurrentRecords, is_interrupted};
 use crate::apply::release::{release, set_state, state_of};
 use crate::apply::writer::{RUN_AGAIN, Writer, gone, uid};
 use crate::inventory::CLUSTER_LABEL;
@@ -66,7 +66,10 @@ impl Attempt {
             }
             _ => return None,
         };
-        Some(Collision { reason, may_pass: !rivals.is_empty() && rivals.into_iter().all(is_unsettled) })
+        Some(Collision {
+            reason,
+            rival_may_withdraw: !rivals.is_empty() && rivals.into_iter().all(is_interrupted),
+        })
     }
 
     async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
@@ -84,7 +87,7 @@ impl Attempt {
             self.claim = Some(marked);
         }
         let mut claim = self.claim.clone().ok_or_else(|| gone(&key))?;
-        if !self.allocation.is_exposed
+        if !self.allocation.has_waiting_consumer
             && let Some(cluster) = self.allocation.cluster.as_deref()
         {
             let label = |claim: &mut Value| json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster);
@@ -110,12 +113,12 @@ impl Attempt {
     }
 
     /// Deletes what the attempt has written, unless the address is published.
-    pub async fn give_way(&mut self, writer: &Writer<'_>, round: u32) -> Result<Stage> {
+    pub async fn withdraw_after_collision(&mut self, writer: &Writer<'_>, round: u32) -> Result<Stage> {
         let Stage::Collided(collision) = std::mem::replace(&mut self.stage, Stage::Open) else {
             return Ok(Stage::Open);
         };
-        let is_published = self.allocation.is_relied_on && !self.allocation.is_exposed
-            || self.allocation.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
+        let is_published = self.allocation.is_relied_on && !self.allocation.has_waiting_consumer
+            || self.allocation.has_waiting_consumer && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
             let claim = &self.allocation.claim;
             let reason = collision.reason;
@@ -125,11 +128,11 @@ impl Attempt {
             .hint("Run `check` now to find both users of the address, and replace one of them."));
         }
         let tries_again = !matches!(self.allocation.choice, AddressChoice::Exact(_))
-            || collision.may_pass && round < ROUNDS_FOR_NAMED;
+            || collision.rival_may_withdraw && round < ROUNDS_FOR_NAMED;
         // A pending claim that requests its address by annotation has nothing allocated, so it can simply
         // request another address.
-        let keeps_claim =
-            self.allocation.is_exposed || tries_again && self.is_marked_on_claim() && self.answer.is_none();
+        let keeps_claim = self.allocation.has_waiting_consumer
+            || tries_again && self.is_marked_on_claim() && self.answer.is_none();
         if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
             return Err(refusal!(
                 "another run of the plugin has just finished allocating {}",
@@ -151,7 +154,7 @@ impl Attempt {
         )
         .await?;
         self.answer = None;
-        self.complaint = None;
+        self.controller_error = None;
         self.has_written &= keeps_claim;
         if tries_again {
             return Ok(Stage::Open);

@@ -23,8 +23,9 @@ fn status(parts: &[Vec<Value>]) -> Vec<Finding> {
 fn offered(parts: &[Vec<Value>]) -> String {
     let found = status(parts).into_iter().find(|it| it.machine.as_deref() == Some("m")).unwrap();
     let source = |line: String| line.rsplit(' ').next().unwrap().to_owned();
-    let guesses = found.guesses.iter().map(command_line);
-    Vec::from_iter(fixes(&found).into_iter().chain(["|".into()]).chain(guesses).map(source)).join(" ")
+    let unconfirmed_fixes = found.unconfirmed_fixes.iter().map(command_line);
+    Vec::from_iter(fixes(&found).into_iter().chain(["|".into()]).chain(unconfirmed_fixes).map(source))
+        .join(" ")
 }
 
 #[test]
@@ -64,8 +65,8 @@ fn workers_are_not_sent_to_the_control_planes_pool_first() {
 fn a_full_pool_is_not_fixed_with_the_pool_of_endpoints() {
     let nodes = pool("t/nodes", 1, 1);
     let vips = with(pool("t/vips", 1, 5), "spec: {addresses: [10.1.0.200/30]}");
-    let waiter = [held("m", &nic_on(&nodes)), vec![waiting_claim("t/m-0-0", &nodes)]].concat();
-    let site = [running("up", &nodes, "10.1.0.10"), waiter, vec![nodes, vips.clone()]].concat();
+    let pending = [held("m", &nic_on(&nodes)), vec![waiting_claim("t/m-0-0", &nodes)]].concat();
+    let site = [running("up", &nodes, "10.1.0.10"), pending, vec![nodes, vips.clone()]].concat();
     assert_eq!(offered(std::slice::from_ref(&site)), "| vips");
     for purpose in ["endpoint", "reservation"] {
         assert_eq!(offered(&[site.clone(), ours("vip", &vips, "10.1.0.201", purpose, "{}")]), "|");

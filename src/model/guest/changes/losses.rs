@@ -6,7 +6,7 @@ use super::{Change, is_same_link, short_network_name};
 use crate::advice::words;
 use crate::inventory::{GuestLink, GuestRoute, LinkPart, RouteSource, RouteState};
 use crate::model::guest::{routing, without_repeats};
-use crate::model::nic::AddressSource;
+use crate::model::nic::IpConfiguration;
 use crate::net::Family;
 
 /// The MTU of a link that sets none.
@@ -147,12 +147,12 @@ impl<'a> Change<'a> {
     }
 
     /// Whether the link is asked to have no IP address.
-    pub fn is_made_bare(&self, link: &GuestLink) -> bool {
-        self.intents_for(link).any(|intent| intent.source == AddressSource::NoIp)
+    pub fn is_set_to_no_ip(&self, link: &GuestLink) -> bool {
+        self.intents_for(link).any(|intent| intent.source == IpConfiguration::NoIp)
     }
 
     /// The first link that used DHCP or router advertisements before the change, as it is after the change.
-    fn former_client(&self, had_asked: impl Fn(&GuestLink) -> bool) -> Option<&'a GuestLink> {
+    fn former_dhcp_link(&self, had_asked: impl Fn(&GuestLink) -> bool) -> Option<&'a GuestLink> {
         let old = self.before.links.iter().find(|link| had_asked(link))?;
         let has_address = |link: &&GuestLink| !link.addresses.is_empty();
         self.successor(old).filter(has_address).or_else(|| self.after.links.iter().find(has_address))
@@ -173,15 +173,15 @@ impl<'a> Change<'a> {
         let has_none = !Family::BOTH.into_iter().any(|family| self.after.may_have_default_route(family));
         if losses.is_empty()
             && has_none
-            && let Some(link) = self.former_client(was_offered)
+            && let Some(link) = self.former_dhcp_link(was_offered)
         {
-            let setting = format!("a default route from {}", self.source_of_offers());
+            let setting = format!("a default route from {}", self.autoconfiguration_name());
             losses.push(self.loss(setting, link, "--route", "default,GATEWAY").not_copied());
         }
         losses
     }
 
-    fn source_of_offers(&self) -> &'static str {
+    fn autoconfiguration_name(&self) -> &'static str {
         let mut clients = self.before.links.iter().flat_map(|link| &link.dhcp);
         if clients.all(|client| client.is_slaac) { "router advertisements" } else { "DHCP" }
     }
@@ -199,19 +199,22 @@ impl<'a> Change<'a> {
             clients.any(|client| client.takes_nameservers && old.dhcp_of(client.family).is_none())
         };
         let is_replaced = |old: &GuestLink| {
-            has_others && (is_asked || self.is_made_bare(old) || old.has_pools_nameservers) || gains_dhcp(old)
+            has_others && (is_asked || self.is_set_to_no_ip(old) || old.has_pools_nameservers)
+                || gains_dhcp(old)
         };
         let mut kept = self.before.links.iter().filter(|old| !is_replaced(old));
         if let Some(old) = kept.find(|old| old.nameservers.iter().any(|server| !remaining.contains(server))) {
             let lost = old.nameservers.iter().filter(|server| !remaining.contains(server));
             let setting = format!("name servers ({})", words::join(lost, ", "));
-            return Some(match self.former_client(|link| is_same_link(link, old)).or(self.successor(old)) {
-                Some(link) => self.loss(setting, link, "--dns", words::join(&old.nameservers, ",")),
-                None => Loss::without_flag(setting),
-            });
+            return Some(
+                match self.former_dhcp_link(|link| is_same_link(link, old)).or(self.successor(old)) {
+                    Some(link) => self.loss(setting, link, "--dns", words::join(&old.nameservers, ",")),
+                    None => Loss::without_flag(setting),
+                },
+            );
         }
-        let link = self.former_client(|link| link.dhcp.iter().any(|client| client.takes_nameservers))?;
-        let setting = format!("name servers from {}", self.source_of_offers());
+        let link = self.former_dhcp_link(|link| link.dhcp.iter().any(|client| client.takes_nameservers))?;
+        let setting = format!("name servers from {}", self.autoconfiguration_name());
         (!has_others).then(|| self.loss(setting, link, "--dns", "IP").not_copied())
     }
 
@@ -244,7 +247,7 @@ impl<'a> Change<'a> {
     fn lost_family(&self, old: &GuestLink, new: &GuestLink, family: Family) -> Option<Loss> {
         let is_lost =
             old.has_family(family) && !new.has_family(family) && !new.may_have_more(LinkPart::Addresses);
-        (is_lost && !self.is_made_bare(new)).then(|| {
+        (is_lost && !self.is_set_to_no_ip(new)).then(|| {
             let setting = format!("an {family} address on {}", old.title());
             self.loss(setting, new, "--pool", format!("{}_POOL", family.to_string().to_uppercase()))
                 .not_copied()
@@ -262,7 +265,7 @@ impl<'a> Change<'a> {
 
     fn lost_route(&self, old: &GuestLink, new: &GuestLink, route: &GuestRoute) -> Option<Loss> {
         let is_static = route.source == RouteSource::Route && route.is_used() && !route.is_default();
-        let is_asked = self.is_removed(old, route) || self.is_made_bare(new);
+        let is_asked = self.is_removed(old, route) || self.is_set_to_no_ip(new);
         // A route whose next hop is off the link has a finding of its own.
         let is_kept = new.may_have_more(LinkPart::Routes)
             || self

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::switching::{BareMetalHost, NicId};
-use crate::inventory::{Group, Inventory, Placement};
+use crate::inventory::{Inventory, MachineGroup, Placement};
 use crate::model::hosts;
 use crate::plan::Job;
 use crate::plan::claim::NicName;
@@ -19,7 +19,7 @@ struct InspectedHost<'a> {
 pub(super) struct HostNics<'a>(Vec<InspectedHost<'a>>);
 
 impl<'a> HostNics<'a> {
-    pub fn of(inventory: &'a Inventory, group: &Group, placement: &Placement) -> Self {
+    pub fn of(inventory: &'a Inventory, group: &MachineGroup, placement: &Placement) -> Self {
         let key = &group.object.key;
         let hosts = hosts::matching(inventory, &key.namespace, placement, Some(key)).unwrap_or_default();
         let inspected = hosts.into_iter().map(|(host, _)| inspect(inventory, host));

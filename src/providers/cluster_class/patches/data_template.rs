@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Inputs, Operation, Origin, below, split_variable, tested_variable};
+use super::{ClassInputs, Operation, ValueOrigin, below, split_variable, tested_variable};
 use crate::advice::{Result, refusal};
 use crate::object::json;
 use crate::providers::BareMetalProvider;
@@ -12,10 +12,10 @@ use crate::providers::cluster_class::slot;
 struct Patched {
     template: Value,
     /// Where the name of the data template comes from.
-    name_origin: Origin,
+    name_origin: ValueOrigin,
 }
 
-impl Inputs<'_> {
+impl ClassInputs<'_> {
     /// The template with the patches of its networks applied.
     pub fn rendered_for_bare_metal(&self, provider: &dyn BareMetalProvider) -> Result<Value> {
         Ok(self.patched(provider)?.template)
@@ -27,17 +27,17 @@ impl Inputs<'_> {
         let name = wanted.pointer(pointer).cloned().unwrap_or_default();
         for variable in self.unset_variables_only_for(pointer) {
             let mut seeded = self.clone();
-            let origin = Origin::Variable(variable.clone(), String::new());
+            let origin = ValueOrigin::Variable(variable.clone(), String::new());
             if seeded.write(&origin, Some(&name)).is_ok()
                 && seeded.patched(provider).is_ok_and(|it| it.template.pointer(pointer) == Some(&name))
-                && seeded.other_reader(variable, "", pointer)?.is_none()
+                && seeded.other_patch_reading(variable, "", pointer)?.is_none()
             {
                 return Ok(seeded);
             }
         }
         let origin = self.patched(provider)?.name_origin;
-        if let Origin::Variable(variable, field) = &origin
-            && let Some(patch) = self.other_reader(variable, field, pointer)?
+        if let ValueOrigin::Variable(variable, field) = &origin
+            && let Some(patch) = self.other_patch_reading(variable, field, pointer)?
         {
             return Err(refusal!(
                 "{} takes the name of the Metal3DataTemplate from variable {variable}, which patch {patch} \
@@ -55,8 +55,10 @@ impl Inputs<'_> {
 
     fn patched(&self, provider: &dyn BareMetalProvider) -> Result<Patched> {
         let name_pointer = provider.data_template_name();
-        let mut patched =
-            Patched { template: self.rendered(None)?, name_origin: Origin::Template(name_pointer.into()) };
+        let mut patched = Patched {
+            template: self.rendered(None)?,
+            name_origin: ValueOrigin::Template(name_pointer.into()),
+        };
         for field in provider.network_fields() {
             let operations = self.operations(field)?;
             // An operation that replaces the whole field makes the earlier ones irrelevant.
@@ -79,7 +81,7 @@ impl Inputs<'_> {
 
     fn value_of<'o>(&self, operation: &'o Operation) -> Result<&'o Value> {
         operation.value.as_ref().ok_or_else(|| match &operation.origin {
-            Origin::Variable(name, _) if name != "builtin" => refusal!(
+            ValueOrigin::Variable(name, _) if name != "builtin" => refusal!(
                 "patch {} of {} reads variable {name}, which has no value for {}",
                 operation.patch,
                 self.class.object.key,
@@ -91,7 +93,7 @@ impl Inputs<'_> {
     }
 
     /// The first patch of the member that uses a field of a variable for more than the value at `pointer`.
-    fn other_reader(&self, variable: &str, field: &str, pointer: &str) -> Result<Option<String>> {
+    fn other_patch_reading(&self, variable: &str, field: &str, pointer: &str) -> Result<Option<String>> {
         let is_field = |path: &str| {
             let (name, inner) = split_variable(path);
             name == variable && below(&inner, field).or(below(field, &inner)).is_some()

@@ -27,8 +27,8 @@ fn what_is_missing_is_created_before_the_port_moves() {
 
 #[test]
 fn a_segment_that_other_switches_have_is_joined_with_their_settings() {
-    let terms = "spec: {multicastGroupAddress: 239.1.1.1, routeDistinguisher: '192.0.2.2:5'}";
-    let rack = mapped(fabric(), "b", 5, 50).patch("EVPNInstance/b-e", terms);
+    let capabilities = "spec: {multicastGroupAddress: 239.1.1.1, routeDistinguisher: '192.0.2.2:5'}";
+    let rack = mapped(fabric(), "b", 5, 50).patch("EVPNInstance/b-e", capabilities);
     let spec = changed(&set(&rack, "h0 eno2", stretched(5, 50)).unwrap())[1]["spec"].take();
     assert_eq!(
         (&spec["multicastGroupAddress"], &spec["routeDistinguisher"]),

@@ -5,11 +5,11 @@ use serde_json::json;
 use super::*;
 use crate::advice::{Failure, Result};
 use crate::object::Name;
-use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, NicName};
-use crate::plan::tests::{assert_refused, foretold, notes, set_template, steps, written};
+use crate::plan::claim::{self, ClaimRequest, ClaimTarget, Dhcp, IpConfiguration, NicName};
+use crate::plan::tests::{assert_refused, forecast_text, notes, set_template, steps, written};
 use crate::plan::{Allocator, Job, Step, grow, refusals};
 
-fn give(objects: &[Value], nic: usize, source: Option<AddressSource>) -> Result<Vec<Job>> {
+fn give(objects: &[Value], nic: usize, source: Option<IpConfiguration>) -> Result<Vec<Job>> {
     let infra = key(&held(NEW, "{}")[0]);
     let nic = Some(NicName::Index(nic));
     let target = ClaimTarget::Machine { infra, nic, intent: source.map(Into::into) };
@@ -21,8 +21,8 @@ fn give(objects: &[Value], nic: usize, source: Option<AddressSource>) -> Result<
     Failure::unless_empty(refusals(&jobs)).map(|()| jobs)
 }
 
-fn from(pool: &str, addresses: &[&str]) -> Option<AddressSource> {
-    Some(AddressSource::Pools(
+fn from(pool: &str, addresses: &[&str]) -> Option<IpConfiguration> {
+    Some(IpConfiguration::Pools(
         vec![Name::bare(pool)],
         addresses.iter().map(|it| it.parse().unwrap()).collect(),
     ))
@@ -63,26 +63,26 @@ fn what_proxmox_lacks_is_refused_with_the_way_forward() {
         "spec: {prefix: 24, pools: [{subnet: 10.8.0.0/28}]}",
     );
     let all = addressed(&devices(&[&[], &["gone"]]), &[storage(), routed("metric: '100'"), metal]);
-    let fixed = |address: &str| Some(AddressSource::Static(vec![address.parse().unwrap()]));
-    assert_refused(give(&all, 1, Some(AddressSource::Dhcp(Dhcp::V4))), "Give the NIC a pool with --pool");
+    let fixed = |address: &str| Some(IpConfiguration::Static(vec![address.parse().unwrap()]));
+    assert_refused(give(&all, 1, Some(IpConfiguration::Dhcp(Dhcp::V4))), "Give the NIC a pool with --pool");
     assert_refused(give(&all, 1, fixed("10.1.0.12/24")), "--pool storage --address 10.1.0.12");
     assert_refused(give(&all, 1, fixed("10.5.0.12/24")), "grow-pool");
     assert_refused(give(&all, 1, from("metal", &[])), "only in-cluster pools");
     assert_has(
-        foretold(&live(&all), &give(&all, 1, from("routed", &[])).unwrap()),
+        forecast_text(&live(&all), &give(&all, 1, from("routed", &[])).unwrap()),
         "risk multiple-default-routes",
     );
     assert_refused(give(&all, 0, from("storage", &[])), "second address");
-    assert_refused(give(&all, 0, Some(AddressSource::NoIp)), "always gives it an address");
+    assert_refused(give(&all, 0, Some(IpConfiguration::NoIp)), "always gives it an address");
 }
 
 #[test]
 fn only_v1alpha2_has_a_nic_without_an_address() {
-    let jobs = give(&addressed(&devices(&[&[], &["gone"]]), &[]), 1, Some(AddressSource::NoIp)).unwrap();
+    let jobs = give(&addressed(&devices(&[&[], &["gone"]]), &[]), 1, Some(IpConfiguration::NoIp)).unwrap();
     let nic = &last_of(&jobs, "ProxmoxMachine")["spec"]["network"]["networkDevices"][1];
     assert_eq!(*nic, json!({"name": "net1", "bridge": "vmbr1"}));
     let old = [site("{}"), held(OLD, &old_devices("gone"))].concat();
-    assert_refused(give(&old, 1, Some(AddressSource::NoIp)), "every NIC requires a pool");
+    assert_refused(give(&old, 1, Some(IpConfiguration::NoIp)), "every NIC requires a pool");
 }
 
 #[test]
@@ -153,5 +153,5 @@ fn a_template_is_copied_within_the_same_limits() {
     );
     assert_refused(set(1, "dhcp"), "does not support DHCP");
     assert_refused(set(0, "storage"), "second address");
-    assert_has(foretold(&inventory(&all), &set(1, "routed").unwrap()), "risk multiple-default-routes");
+    assert_has(forecast_text(&inventory(&all), &set(1, "routed").unwrap()), "risk multiple-default-routes");
 }

@@ -1,7 +1,7 @@
 //! What `status` says.
 
 use super::*;
-use crate::inventory::{Fleet, Slot};
+use crate::inventory::{Fleet, PoolSlot};
 
 #[track_caller]
 fn only(objects: &[Value], code: &str) -> Finding {
@@ -34,7 +34,7 @@ fn an_exhausted_generated_pool_can_only_grow() {
     let mut all = [site, machine, taken, vec![claim, pool("t/spare", 0, 5)]].concat();
     let found = only(&all, "pool-exhausted");
     assert_has(said(&found), "grow-pool c-v4-icip");
-    assert!(found.fixes.is_empty() && found.guesses.is_empty());
+    assert!(found.fixes.is_empty() && found.unconfirmed_fixes.is_empty());
 
     all[0] = with(all[0].clone(), "spec: {ipv4Config: {addresses: [10.0.0.10, 10.0.0.30]}}");
     assert_has(said(&only(&all, "pool-exhausted")), "has not added them to the pool");
@@ -82,7 +82,8 @@ fn claims_are_named_as_each_release_names_them() {
         let inventory = live(&objects);
         let fleet = Fleet::new(&inventory);
         let view = fleet.view(&key(&held(NEW, "{}")[0])).unwrap();
-        let named = |it: &Slot| format!("{} {}", view.claim_name(it.nic, it.index).unwrap(), it.pool.name);
+        let named =
+            |it: &PoolSlot| format!("{} {}", view.claim_name(it.nic, it.index).unwrap(), it.pool.name);
         Vec::from_iter(fleet.slots(view).iter().map(named))
     };
     let new = held(NEW, &devices(&[&["storage"], &["storage"]]));
