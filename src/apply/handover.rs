@@ -27,7 +27,7 @@ pub async fn hand_over(
     };
     let has_temporary_claim = run.assignments.contains_key(temporary_claim);
     if has_temporary_claim {
-        writer.check_still_recorded(temporary_claim, &assignment).await?;
+        writer.ensure_still_allocated(temporary_claim, &assignment).await?;
     }
     let may_evict = has_temporary_claim && !former_pools.is_empty();
     let started = Instant::now();
@@ -45,15 +45,21 @@ pub async fn hand_over(
     run.assignments.insert(target.claim.clone(), given);
 
     // The temporary claim is deleted last, so that the address has an IPAddress at every moment.
-    let holders_record = ipam
-        .record(&Allocation { claim: temporary_claim.clone(), ..target.clone() }.order(coverage), &assignment)
+    let temporary_ip_address = ipam
+        .ip_address(
+            &Allocation { claim: temporary_claim.clone(), ..target.clone() }.order(coverage),
+            &assignment,
+        )
         .key;
     let claim = writer.api.get(temporary_claim).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
-    let records = vec![(holders_record, None)];
+    let ip_addresses = vec![(temporary_ip_address, None)];
     let rest = target.pool.reuse_grace();
-    release(writer, &Release { claim: temporary_claim.clone(), uid, records, rest, ..Release::default() })
-        .await?;
+    release(
+        writer,
+        &Release { claim: temporary_claim.clone(), uid, ip_addresses, rest, ..Release::default() },
+    )
+    .await?;
     if is_other {
         return Err(refusal!(
             "the IPAM controller was faster and assigned {address} instead of the requested address, and \
@@ -83,17 +89,19 @@ async fn give(
     } else if target.owner.as_ref().is_some_and(|owner| owner.key(&target.claim.namespace) == target.claim) {
         return Err(gone(&target.claim));
     }
-    let mut draft = ipam.record(&order, assignment);
+    let mut draft = ipam.ip_address(&order, assignment);
     set_state(&mut draft.document, State::Committed);
-    let record =
+    let ip_address =
         if is_allocated { Some(writer.ensure(&draft).await?) } else { writer.api.get(&draft.key).await? };
-    let given = assignment_of(&draft.key, &record.ok_or_else(|| gone(&draft.key))?, target)?;
+    let given = assignment_of(&draft.key, &ip_address.ok_or_else(|| gone(&draft.key))?, target)?;
     let claim = match claim {
         Some(claim) => claim,
         None => writer.ensure(&claim_draft).await?,
     };
     check_claim(target, &claim)?;
-    writer.modify(&target.claim, Part::Status, &claim, |claim| ipam.answer(claim, &draft.key)).await?;
+    writer
+        .modify(&target.claim, Part::Status, &claim, |claim| ipam.set_address_ref(claim, &draft.key))
+        .await?;
     Ok(given)
 }
 
@@ -105,7 +113,9 @@ async fn evict(writer: &Writer<'_>, key: &Key, former_pools: &[Key], ours: &Assi
         return Ok(false);
     };
     let seen = writer.look_at(&key.sibling(claims::ADDRESS, &key.name)).await?;
-    if !seen.malformed.is_empty() || seen.records.iter().any(|record| record.address != ours.address()) {
+    if !seen.malformed.is_empty()
+        || seen.ip_addresses.iter().any(|ip_address| ip_address.address != ours.address())
+    {
         return Ok(false);
     }
     let uid = claim.object.uid.clone();
@@ -139,9 +149,11 @@ pub fn owner_for(document: &Value) -> Option<Owner> {
 
 fn assignment_of(key: &Key, document: &Value, target: &Allocation) -> Result<Assignment> {
     let seen = decode::single(key, Some(document));
-    let record =
-        seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
-    record.and_then(|record| record.assignment()).ok_or_else(|| {
+    let ip_address = seen
+        .ip_addresses
+        .iter()
+        .find(|ip_address| ip_address.pool == *target.pool.key() && !ip_address.object.is_deleting());
+    ip_address.and_then(|ip_address| ip_address.assignment()).ok_or_else(|| {
         refusal!("{key} already exists, but belongs to another pool or is being deleted")
             .hint("If nothing uses that IPAddress, delete it and run the command again.")
     })

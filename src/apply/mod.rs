@@ -171,9 +171,7 @@ impl Runner<'_> {
             match (&step, writer) {
                 (Step::Allocate(_), _) => return Ok(()),
                 (Step::WithAssignments(build), _) => follow_ups = build(&run.assignments)?,
-                (Step::Answered(claim, given), _) => {
-                    drop(run.assignments.insert(claim.clone(), given.clone()))
-                }
+                (Step::Bound(claim, given), _) => drop(run.assignments.insert(claim.clone(), given.clone())),
                 (_, Some(writer)) => {
                     run.in_flight = step.written_object().cloned();
                     let result = self.write(&writer, &step, run).await;
@@ -213,7 +211,7 @@ impl Runner<'_> {
             }
             Step::Require(check) => writer.require(check).await?,
             Step::Await(check) => writer.wait(check, self.timeouts.step, |_| {}).await?,
-            Step::Allocate(_) | Step::Answered(..) | Step::WithAssignments(_) => {}
+            Step::Allocate(_) | Step::Bound(..) | Step::WithAssignments(_) => {}
         }
         Ok(())
     }

@@ -16,8 +16,10 @@ use crate::store::timeouts::Timeouts;
 
 pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
-    let objects: Vec<_> =
-        claim.into_iter().chain(release.records.iter().map(|(key, uid)| (key, uid.as_deref()))).collect();
+    let objects: Vec<_> = claim
+        .into_iter()
+        .chain(release.ip_addresses.iter().map(|(key, uid)| (key, uid.as_deref())))
+        .collect();
     withdraw(writer, release, &objects).await?;
     // The claim is deleted first: while it exists, the IPAM controller would replace a missing IPAddress.
     for (key, uid) in objects {

@@ -133,7 +133,7 @@ impl Writer<'_> {
                 return Ok(());
             }
             for (claim, assignment) in assignments {
-                self.check_still_recorded(claim, assignment).await?;
+                self.ensure_still_allocated(claim, assignment).await?;
             }
             let Some(Precondition { key, annotation, value, otherwise }) = &edit.condition else {
                 return Ok(());
@@ -155,16 +155,17 @@ impl Writer<'_> {
         patched.map(drop).ok_or_else(|| gone(&edit.key))
     }
 
-    pub async fn check_still_recorded(&self, claim: &Key, assignment: &Assignment) -> Result<()> {
+    pub async fn ensure_still_allocated(&self, claim: &Key, assignment: &Assignment) -> Result<()> {
         let mut seen = self.look_at(claim).await?;
-        if let Some(record) = seen.claims.get(claim).and_then(|claim| claim.answer.clone()) {
-            decode::add_document(&record, self.api.get(&record).await?.as_ref(), &mut seen);
+        if let Some(ip_address) = seen.claims.get(claim).and_then(|claim| claim.address_ref.clone()) {
+            decode::add_document(&ip_address, self.api.get(&ip_address).await?.as_ref(), &mut seen);
         }
         let mut objects =
-            seen.claims.iter().map(|it| &it.object).chain(seen.records.iter().map(|it| &it.object));
+            seen.claims.iter().map(|it| &it.object).chain(seen.ip_addresses.iter().map(|it| &it.object));
         let is_settled =
             objects.all(|it| !it.is_deleting() && State::of(it).is_none_or(|it| it == State::Committed));
-        if is_settled && seen.records.iter().any(|record| record.address == assignment.address()) {
+        if is_settled && seen.ip_addresses.iter().any(|ip_address| ip_address.address == assignment.address())
+        {
             return Ok(());
         }
         Err(refusal!(

@@ -170,7 +170,7 @@ fn allowable() -> impl TypedValueParser<Value = Code> {
 
 /// The flags of commands that allocate addresses from pools.
 #[derive(Args)]
-pub struct Recording {
+pub struct AllocationFlags {
     /// Allocate addresses without the IPAM controller. Use this only if that controller is stopped, or an
     /// address may be assigned twice
     #[arg(long, help_heading = "Writing")]

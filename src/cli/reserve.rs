@@ -1,7 +1,7 @@
 //! `reserve`: reserve an address by hand, or allocate the addresses that are in use but not allocated.
 
 use super::Context;
-use super::flags::{EditedFiles, Recording, Selection, Writing};
+use super::flags::{AllocationFlags, EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable};
@@ -43,7 +43,7 @@ pub struct Args {
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
-    recording: Recording,
+    allocation_flags: AllocationFlags,
     #[command(flatten)]
     files: EditedFiles,
 }
@@ -82,7 +82,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
-        let without_controller = self.recording.without_controller;
+        let without_controller = self.allocation_flags.without_controller;
         Flags { writing: &self.writing, waits: false, without_controller, allowed: &[] }
     }
 
@@ -92,7 +92,7 @@ impl WriteCommand for Args {
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let ledger = Ledger::new(inventory);
-        let mut planner = ReservePlanner::new(&ledger, self.recording.without_controller);
+        let mut planner = ReservePlanner::new(&ledger, self.allocation_flags.without_controller);
         // With `-f`, the pool and the Cluster may be in the management cluster and not in the files.
         let reach = Scope { files_only: false, ..session.scope.clone() };
         let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;
@@ -101,7 +101,7 @@ impl WriteCommand for Args {
             return ownership::attach_all(&ledger, &session.scope, pool);
         }
         let Some((pool, reason)) = pool.zip(self.reason.as_deref()) else {
-            return Ok(planner.unrecorded(&session.scope, pool));
+            return Ok(planner.unallocated(&session.scope, pool));
         };
         let namespace = pool.scope().unwrap_or(&session.home);
         lookup::check_gives_addresses(pool)?;

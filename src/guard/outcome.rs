@@ -101,13 +101,13 @@ impl Writes<'_> {
             }
             Step::Release(release) if is_live => {
                 self.delete_claim(&release.claim);
-                self.in_cluster.extend(release.records.iter().map(|(key, _)| (key.clone(), None)));
+                self.in_cluster.extend(release.ip_addresses.iter().map(|(key, _)| (key.clone(), None)));
             }
             // These steps leave nothing behind, and a manifest cannot express a deletion.
             Step::Release(_)
             | Step::Announce(_)
             | Step::Touch(_)
-            | Step::Answered(..)
+            | Step::Bound(..)
             | Step::Require(_)
             | Step::Await(_)
             | Step::WithAssignments(_) => {}
@@ -125,9 +125,10 @@ impl Writes<'_> {
 
     fn delete_claim(&mut self, claim: &Key) {
         self.in_cluster.insert(claim.clone(), None);
-        for record in self.before.records.named(&claim.namespace, &claim.name).filter(|it| it.claim == *claim)
+        for ip_address in
+            self.before.ip_addresses.named(&claim.namespace, &claim.name).filter(|it| it.claim == *claim)
         {
-            self.in_cluster.insert(record.object.key.clone(), None);
+            self.in_cluster.insert(ip_address.object.key.clone(), None);
         }
     }
 
@@ -170,7 +171,7 @@ impl Writes<'_> {
                 copy_nics_to_vm(&mut after, before, key);
             } else {
                 after.claims.remove_live(key);
-                after.records.remove_live(key);
+                after.ip_addresses.remove_live(key);
             }
         }
         providers::derive(&mut after);

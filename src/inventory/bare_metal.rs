@@ -91,7 +91,7 @@ impl<'a> BareMetalIndex<'a> {
         &self,
         machine: Option<&'a Machine>,
         infra: &'a InfraMachine,
-        is_recorded: impl Fn(&Key) -> bool,
+        is_allocated: impl Fn(&Key) -> bool,
     ) -> Option<Server<'a>> {
         let inventory = self.inventory;
         let key = &infra.object.key;
@@ -113,7 +113,7 @@ impl<'a> BareMetalIndex<'a> {
             draws: Vec::new(),
             objects: objects.into_iter().flatten().collect(),
         };
-        let exists = |claim: &Key| inventory.claims.get(claim).is_some() || is_recorded(claim);
+        let exists = |claim: &Key| inventory.claims.get(claim).is_some() || is_allocated(claim);
         let sources = server.template.iter().flat_map(|template| &template.pools);
         server.draws = sources.filter_map(|source| server.draw(source, exists)).collect();
         server.draws.sort_by(|a, b| a.pool.cmp(&b.pool));

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::bare_metal::BareMetalIndex;
 use super::{
-    CLUSTER_LABEL, Claim, ClaimNames, Cluster, ClusterContext, Fault, InfraMachine, Inventory, Machine, Nic,
-    NicOverride, Record, ResolvedNics, Server, Vm,
+    CLUSTER_LABEL, Claim, ClaimNames, Cluster, ClusterContext, Fault, InfraMachine, Inventory, IpAddress,
+    Machine, Nic, NicOverride, ResolvedNics, Server, Vm,
 };
 use crate::object::{Key, Object, Scope, marks};
 
@@ -30,7 +30,7 @@ pub struct Fleet<'a> {
     drawn: HashMap<Key, &'a Key>,
     /// Every claim that leads to a machine, by that machine.
     claims: HashMap<&'a Key, Vec<&'a Key>>,
-    records: HashMap<&'a Key, Vec<&'a Record>>,
+    ip_addresses: HashMap<&'a Key, Vec<&'a IpAddress>>,
 }
 
 pub struct MachineView<'a> {
@@ -69,10 +69,10 @@ impl<'a> Fleet<'a> {
             slots: HashMap::new(),
             drawn: HashMap::new(),
             claims: HashMap::new(),
-            records: HashMap::new(),
+            ip_addresses: HashMap::new(),
         };
-        for record in inventory.records.iter_with_shadowed() {
-            fleet.records.entry(&record.claim).or_default().push(record);
+        for ip_address in inventory.ip_addresses.iter_with_shadowed() {
+            fleet.ip_addresses.entry(&ip_address.claim).or_default().push(ip_address);
         }
         let joins = BareMetalIndex::new(inventory);
         for infra in inventory.infra_machines.iter() {
@@ -86,7 +86,7 @@ impl<'a> Fleet<'a> {
             let mut view =
                 MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
             view.server =
-                joins.server(machine, infra, |claim| fleet.records.contains_key(claim)).map(Box::new);
+                joins.server(machine, infra, |claim| fleet.ip_addresses.contains_key(claim)).map(Box::new);
             fleet.drawn.extend(view.server.iter().flat_map(|it| &it.draws).map(|it| (it.claim.clone(), key)));
             fleet.vm_users.extend(view.vm.map(|vm| (&vm.object.key, key)));
             for (nic, index, _) in view.pool_references() {
@@ -105,8 +105,12 @@ impl<'a> Fleet<'a> {
         }
         fleet.mark_ambiguous_names();
         let claims = inventory.claims.iter().map(|claim| (&claim.object.key, &claim.object));
-        let orphans = inventory.records.iter().filter(|record| inventory.claims.get(&record.claim).is_none());
-        for (claim, object) in claims.chain(orphans.map(|record| (&record.claim, &record.object))) {
+        let orphans = inventory
+            .ip_addresses
+            .iter()
+            .filter(|ip_address| inventory.claims.get(&ip_address.claim).is_none());
+        for (claim, object) in claims.chain(orphans.map(|ip_address| (&ip_address.claim, &ip_address.object)))
+        {
             if let Some(key) = fleet.user_of(object).map(|(view, _)| view.key()) {
                 fleet.claims.entry(key).or_default().push(claim);
             }
@@ -161,7 +165,11 @@ impl<'a> Fleet<'a> {
         };
         let by_owner = || object.owner_keys().find_map(|owner| self.follow(&owner, LONGEST_CHAIN));
         let by_name = || {
-            let claim = self.inventory.records.get(&object.key).map_or(&object.key, |record| &record.claim);
+            let claim = self
+                .inventory
+                .ip_addresses
+                .get(&object.key)
+                .map_or(&object.key, |ip_address| &ip_address.claim);
             self.view(self.drawn.get(claim)?)
         };
         let view = self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark).or_else(by_name);
@@ -206,13 +214,16 @@ impl<'a> Fleet<'a> {
     }
 
     /// The IPAddresses that refer to a claim, whether or not the claim exists.
-    pub fn records_of(&self, claim: &Key) -> &[&'a Record] {
-        self.records.get(claim).map_or(&[], Vec::as_slice)
+    pub fn ip_addresses_of(&self, claim: &Key) -> &[&'a IpAddress] {
+        self.ip_addresses.get(claim).map_or(&[], Vec::as_slice)
     }
 
     /// The address that a pool has allocated for a claim.
     pub fn address_in(&self, claim: &Key, pool: &Key) -> Option<IpAddr> {
-        self.records_of(claim).iter().find(|record| record.pool == *pool).map(|record| record.address)
+        self.ip_addresses_of(claim)
+            .iter()
+            .find(|ip_address| ip_address.pool == *pool)
+            .map(|ip_address| ip_address.address)
     }
 
     /// The address that a pool has allocated for any claim of a machine, even if the IPAddress is missing.
@@ -227,19 +238,23 @@ impl<'a> Fleet<'a> {
         if claim.object.is_deleting() {
             return None;
         }
-        let answer = claim.answer.as_ref()?;
-        if self.records_of(&claim.object.key).iter().any(|record| record.object.key == *answer) {
+        let address_ref = claim.address_ref.as_ref()?;
+        if self
+            .ip_addresses_of(&claim.object.key)
+            .iter()
+            .any(|ip_address| ip_address.object.key == *address_ref)
+        {
             return None;
         }
-        self.inventory.pool(&claim.pool)?.address_named(&answer.name)
+        self.inventory.pool(&claim.pool)?.address_named(&address_ref.name)
     }
 
     /// The address that a pending claim requests from its pool. That address counts as the claim's.
     pub fn requested_address(&self, claim: &Claim) -> Option<IpAddr> {
         let requested = claim.requested?;
-        let is_waiting = claim.answer.is_none()
+        let is_waiting = claim.address_ref.is_none()
             && !claim.object.is_deleting()
-            && self.records_of(&claim.object.key).is_empty();
+            && self.ip_addresses_of(&claim.object.key).is_empty();
         is_waiting.then_some(requested)
     }
 
@@ -270,15 +285,15 @@ impl<'a> Fleet<'a> {
     }
 
     /// The object with a claim's labels and annotations: the claim, or its IPAddress if the claim is gone.
-    pub fn claim_or_record(&self, claim: &Key) -> Option<&'a Object> {
-        let record = || self.records_of(claim).first().map(|record| &record.object);
-        self.inventory.claims.get(claim).map(|claim| &claim.object).or_else(record)
+    pub fn claim_or_ip_address(&self, claim: &Key) -> Option<&'a Object> {
+        let ip_address = || self.ip_addresses_of(claim).first().map(|ip_address| &ip_address.object);
+        self.inventory.claims.get(claim).map(|claim| &claim.object).or_else(ip_address)
     }
 
     /// The IPAddress that a claim's status refers to, if it still exists and belongs to the claim.
-    pub fn answer_of(&self, claim: &Claim) -> Option<&'a Record> {
-        let record = self.inventory.records.get(claim.answer.as_ref()?)?;
-        self.lost_address(claim).is_none().then_some(record)
+    pub fn bound_ip_address(&self, claim: &Claim) -> Option<&'a IpAddress> {
+        let ip_address = self.inventory.ip_addresses.get(claim.address_ref.as_ref()?)?;
+        self.lost_address(claim).is_none().then_some(ip_address)
     }
 
     pub fn slots(&self, view: &MachineView) -> Vec<PoolSlot<'a>> {

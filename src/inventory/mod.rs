@@ -52,7 +52,7 @@ pub use machine::{
 };
 pub use nic_rules::{ClusterContext, Fault, FaultKind, FaultSeverity, Generated, NicRules, ResolvedNics};
 pub use peer::Peer;
-pub use pool::{Assignment, Claim, Generator, Layout, Pool, PoolDefinition, PoolRange, Record};
+pub use pool::{Assignment, Claim, Generator, IpAddress, Layout, Pool, PoolDefinition, PoolRange};
 
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
@@ -91,7 +91,7 @@ pub struct Inventory {
     pub failure_domains: Table<FailureDomain>,
     pub pools: Table<Pool>,
     pub claims: Table<Claim>,
-    pub records: Table<Record>,
+    pub ip_addresses: Table<IpAddress>,
     pub holders: ExternalUses,
     pub switching: switching::Switching,
     /// The tables of objects that only their provider understands, and from which it derives the others.

@@ -34,7 +34,7 @@ pub struct Pool {
     /// How long the IPAM controller keeps a deleted claim, so that the address is not reused at once.
     pub reuse_grace_seconds: Option<i64>,
     /// The prefix of the names of the pool's IPAddresses, where those names are computed from the address.
-    pub record_prefix: String,
+    pub ip_address_prefix: String,
     pub generator: Option<Box<Generator>>,
 }
 item!(Pool in pools);
@@ -101,7 +101,7 @@ pub struct Claim {
     /// The claim is labelled [`marks::NO_CLUSTER`].
     pub is_parked: bool,
     /// The IPAddress that the claim's status refers to.
-    pub answer: Option<Key>,
+    pub address_ref: Option<Key>,
     /// The address that the claim requests from its pool, whether or not it has been allocated since.
     pub requested: Option<IpAddr>,
     /// The error that the IPAM controller has put in the claim's status.
@@ -110,7 +110,7 @@ pub struct Claim {
 item!(Claim in claims);
 
 /// An IPAddress, of Cluster API or of Metal3.
-pub struct Record {
+pub struct IpAddress {
     pub object: Object,
     pub address: IpAddr,
     /// Absent when the prefix length is not valid for the address.
@@ -122,7 +122,7 @@ pub struct Record {
     /// This IPAddress only mirrors the claim's real IPAddress, which is in another API group.
     pub is_twin: bool,
 }
-item!(Record in records);
+item!(IpAddress in ip_addresses);
 
 impl Pool {
     pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Remove the shared range from one of the \
@@ -135,7 +135,7 @@ impl Pool {
              one pool can block the other",
             self.key(),
             other.key(),
-            self.record_prefix
+            self.ip_address_prefix
         )
     }
 
@@ -155,7 +155,7 @@ impl Pool {
             was_reconciled: true,
             pinned: BTreeMap::new(),
             reuse_grace_seconds: None,
-            record_prefix: String::new(),
+            ip_address_prefix: String::new(),
             generator: None,
             object,
         }
@@ -239,8 +239,8 @@ impl Pool {
     }
 
     /// The address in the name of an IPAddress, where those names are computed from the address.
-    pub fn address_named(&self, record: &str) -> Option<IpAddr> {
-        let spelled = record.strip_prefix(&self.record_prefix)?.strip_prefix('-')?;
+    pub fn address_named(&self, ip_address: &str) -> Option<IpAddr> {
+        let spelled = ip_address.strip_prefix(&self.ip_address_prefix)?.strip_prefix('-')?;
         // A name cannot end in a dash, so it loses a final `::`.
         let readings =
             [spelled.replace('-', "."), spelled.replace('-', ":"), spelled.replace('-', ":") + "::"];
@@ -296,7 +296,7 @@ impl Assignment {
     }
 }
 
-impl Record {
+impl IpAddress {
     pub fn assignment(&self) -> Option<Assignment> {
         let host = IpNet::new(self.address, self.prefix?).ok()?;
         Some(Assignment { host, gateway: self.gateway.clone(), nameservers: Vec::new() })

@@ -46,7 +46,10 @@ impl Loader<'_> {
 
     fn waiting_claims(&self) -> impl Iterator<Item = &Claim> {
         let is_served = |claim: &Claim| {
-            claim.answer.as_ref().is_some_and(|record| self.inventory.records.get(record).is_some())
+            claim
+                .address_ref
+                .as_ref()
+                .is_some_and(|ip_address| self.inventory.ip_addresses.get(ip_address).is_some())
         };
         self.inventory.claims.iter().filter(move |claim| !is_served(claim))
     }

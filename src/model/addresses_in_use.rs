@@ -117,7 +117,8 @@ impl<'a> AddressInUse<'a> {
         let mut chain = Vec::new();
         for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
             chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.source_object.key]));
-            let claim = ledger.record_of(holding).and_then(|record| inventory.claims.get(&record.claim));
+            let claim =
+                ledger.ip_address_of(holding).and_then(|ip_address| inventory.claims.get(&ip_address.claim));
             let mut next = claim.map(|claim| &claim.object);
             while let Some(object) = next.filter(|object| !chain.contains(&&object.key)) {
                 chain.push(&object.key);
@@ -149,7 +150,8 @@ pub struct Availability<'a> {
     /// The pools in which the address is free.
     pub free_in: Vec<&'a Key>,
     /// The pools that could assign the address although it is in use.
-    pub unrecorded_in: Vec<&'a Key>,
+    #[serde(rename = "unrecordedIn")]
+    pub unallocated_in: Vec<&'a Key>,
     /// Why `free` is null. It completes "the address may be in use, because …".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unverified: Option<String>,
@@ -168,7 +170,7 @@ impl<'a> Availability<'a> {
             free: (is_held || is_known).then_some(!is_held && !is_local_only(address)),
             pools: Vec::new(),
             free_in: Vec::new(),
-            unrecorded_in: Vec::new(),
+            unallocated_in: Vec::new(),
             unverified: if is_held { None } else { doubt },
         };
         for pool in pools {
@@ -179,7 +181,7 @@ impl<'a> Availability<'a> {
                 && states.free_count(pool).is_some()
                 && ledger.in_use_but_not_allocated(pool).contains(address)
             {
-                verdict.unrecorded_in.push(pool.key());
+                verdict.unallocated_in.push(pool.key());
             }
         }
         verdict
@@ -196,7 +198,7 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
         let of_machine = || Some(&silent.find(|machine| machine.may_use_any_address)?.suspect.spot);
         let hidden = blind_spots.hiding_user_of(&unused).or_else(of_machine).map(|spot| spot.reason.clone());
         hidden.or_else(|| {
-            let machine = states.unrecorded_user(pool)?.key();
+            let machine = states.unallocated_user(pool)?.key();
             Some(format!("{machine} uses an address from {}, and no IPAddress shows which one", pool.key()))
         })
     };

@@ -182,22 +182,22 @@ mod tests {
         let waiting = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").leased(0, "10.9.0.100");
         assert_eq!(backend(waiting.clone(), None), None);
         assert_eq!(
-            backend(waiting.record("w-0-nodes", "10.1.0.10"), None),
+            backend(waiting.ip_address("w-0-nodes", "10.1.0.10"), None),
             Some(("10.1.0.10".into(), false))
         );
     }
 
     #[test]
     fn a_lease_serves_only_where_dhcp_leads_to_the_endpoint() {
-        let recorded = Some(("10.1.0.10".to_owned(), false));
+        let allocated = Some(("10.1.0.10".to_owned(), false));
         let leased = Some(("10.9.0.100".to_owned(), true));
         let both = Rack::of(1).running(0).networks(&format!("{{{DHCP}}}"));
-        assert_eq!(backend(both.clone(), None), recorded);
+        assert_eq!(backend(both.clone(), None), allocated);
         assert_eq!(backend(both.clone(), Some("10.9.0.0/24")), leased);
         assert_eq!(backend(Rack::of(1).running(0), Some("10.9.0.0/24")), None);
 
         let far = both.patch("Cluster/c", "spec: {controlPlaneEndpoint: {host: 10.9.0.5}}");
-        assert_eq!(backend(far.clone(), None), recorded);
+        assert_eq!(backend(far.clone(), None), allocated);
         let unrouted = far.networks("{ipv4: [{link: eno2, ipAddressFromIPPool: nodes}]}");
         assert_eq!(backend(unrouted.clone(), None), leased);
         // That NIC had no lease.

@@ -11,7 +11,7 @@ use crate::object::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerAddress {
-    Recorded(IpAddr),
+    Allocated(IpAddr),
     /// A guess: DHCP often gives the guest what it gave the host during inspection.
     Lease(IpAddr),
 }
@@ -39,7 +39,7 @@ struct Candidate {
 
 impl ServerAddress {
     pub fn address(self) -> IpAddr {
-        let (Self::Recorded(address) | Self::Lease(address)) = self;
+        let (Self::Allocated(address) | Self::Lease(address)) = self;
         address
     }
 }
@@ -65,7 +65,7 @@ pub fn address_toward_endpoint(
     let rank = |it: &Candidate| (it.family.zip(family).is_some_and(|(a, b)| a != b), it.reach);
     let best = candidates.iter().map(rank).min()?;
     let addresses = candidates.iter().filter(|it| rank(it) == best).flat_map(|candidate| {
-        let kind = if candidate.is_lease { ServerAddress::Lease } else { ServerAddress::Recorded };
+        let kind = if candidate.is_lease { ServerAddress::Lease } else { ServerAddress::Allocated };
         candidate.addresses.iter().copied().map(kind)
     });
     addresses.min_by_key(|it| Reverse(endpoint.map(|endpoint| shared_bits(it.address(), endpoint))))
@@ -92,7 +92,7 @@ fn candidates(
     };
     let of_pool = |pool: Option<&Key>, reach: Option<RouteToEndpoint>| {
         let known = pool.and_then(|pool| fleet.inventory.pool(pool));
-        let claims = fleet.claims_of(view).iter().flat_map(|claim| fleet.records_of(claim));
+        let claims = fleet.claims_of(view).iter().flat_map(|claim| fleet.ip_addresses_of(claim));
         let mut hosts =
             claims.filter(|it| Some(&it.pool) == pool).filter_map(|it| Some(it.assignment()?.host));
         let is_on_link = endpoint.is_some_and(|endpoint| match hosts.next() {

@@ -6,46 +6,51 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::advice::Command;
-use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, Ledger, Record};
+use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, IpAddress, Ledger};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
 use crate::providers::{self, FinalizerOwner, capi};
 
-pub struct ClaimRecords<'a> {
+pub struct ClaimEntry<'a> {
     /// The claim's key, whether or not the claim exists.
     pub key: &'a Key,
     pub claim: Option<&'a Claim>,
-    pub records: &'a [&'a Record],
+    pub ip_addresses: &'a [&'a IpAddress],
     pub pool: &'a Key,
     /// The claim, or its IPAddress if there is no claim.
-    pub claim_or_record: &'a Object,
+    pub claim_or_ip_address: &'a Object,
 }
 
-impl<'a> ClaimRecords<'a> {
+impl<'a> ClaimEntry<'a> {
     pub fn of(fleet: &'a Fleet<'a>, key: &Key) -> Option<Self> {
         let claim = fleet.inventory.claims.get(key);
-        let records = fleet.records_of(key);
-        let (key, pool, claim_or_record) = match claim {
+        let ip_addresses = fleet.ip_addresses_of(key);
+        let (key, pool, claim_or_ip_address) = match claim {
             Some(claim) => (&claim.object.key, &claim.pool, &claim.object),
-            None => records.first().map(|record| (&record.claim, &record.pool, &record.object))?,
+            None => ip_addresses
+                .first()
+                .map(|ip_address| (&ip_address.claim, &ip_address.pool, &ip_address.object))?,
         };
-        Some(Self { key, claim, records, pool, claim_or_record })
+        Some(Self { key, claim, ip_addresses, pool, claim_or_ip_address })
     }
 
     pub fn all(fleet: &'a Fleet<'a>) -> impl Iterator<Item = Self> {
         let inventory = fleet.inventory;
-        let orphans = inventory.records.iter().filter(|record| {
-            inventory.claims.get(&record.claim).is_none()
-                && fleet.records_of(&record.claim).first().is_some_and(|first| std::ptr::eq(*first, *record))
+        let orphans = inventory.ip_addresses.iter().filter(|ip_address| {
+            inventory.claims.get(&ip_address.claim).is_none()
+                && fleet
+                    .ip_addresses_of(&ip_address.claim)
+                    .first()
+                    .is_some_and(|first| std::ptr::eq(*first, *ip_address))
         });
         let claims = inventory.claims.iter().map(|claim| &claim.object.key);
-        claims.chain(orphans.map(|record| &record.claim)).filter_map(|key| Self::of(fleet, key))
+        claims.chain(orphans.map(|ip_address| &ip_address.claim)).filter_map(|key| Self::of(fleet, key))
     }
 
     /// The entries that have an IPAddress for this address, on any network.
     pub fn at(ledger: &'a Ledger<'a>, address: IpAddr) -> Vec<Self> {
-        let records = ledger.at(address).iter().filter_map(|holding| ledger.record_of(holding));
-        let mut claims: Vec<_> = records.map(|record| &record.claim).collect();
+        let ip_addresses = ledger.at(address).iter().filter_map(|holding| ledger.ip_address_of(holding));
+        let mut claims: Vec<_> = ip_addresses.map(|ip_address| &ip_address.claim).collect();
         claims.sort();
         claims.dedup();
         claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key)).collect()
@@ -59,24 +64,24 @@ impl<'a> ClaimRecords<'a> {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let records = self.records.iter().map(|record| &record.object);
-        self.claim.map(|claim| &claim.object).into_iter().chain(records)
+        let ip_addresses = self.ip_addresses.iter().map(|ip_address| &ip_address.object);
+        self.claim.map(|claim| &claim.object).into_iter().chain(ip_addresses)
     }
 
     pub fn address(&self) -> Option<IpAddr> {
-        self.records.first().map(|record| record.address)
+        self.ip_addresses.first().map(|ip_address| ip_address.address)
     }
 
     pub fn purpose(&self) -> Option<Purpose> {
-        Purpose::of(self.claim_or_record)
+        Purpose::of(self.claim_or_ip_address)
     }
 
     pub fn reason(&self) -> Option<&'a str> {
-        self.claim_or_record.annotation(marks::REASON)
+        self.claim_or_ip_address.annotation(marks::REASON)
     }
 
     pub fn is_kept(&self) -> bool {
-        self.claim_or_record.annotation(marks::KEEP) == Some("true")
+        self.claim_or_ip_address.annotation(marks::KEEP) == Some("true")
     }
 
     pub fn has_state(&self, state: State) -> bool {
@@ -101,7 +106,9 @@ impl<'a> ClaimRecords<'a> {
     pub fn cluster(&self) -> Option<&'a str> {
         let (named, consumer) = match self.claim {
             Some(claim) => (claim.cluster.as_deref(), &claim.consumer_cluster),
-            None => (self.claim_or_record.label(CLUSTER_LABEL), &self.records.first()?.consumer_cluster),
+            None => {
+                (self.claim_or_ip_address.label(CLUSTER_LABEL), &self.ip_addresses.first()?.consumer_cluster)
+            }
         };
         named.or(consumer.as_deref())
     }
@@ -121,7 +128,7 @@ impl<'a> ClaimRecords<'a> {
     /// The entry's owners, without its claim and its pool, which say nothing about what uses the address.
     pub fn owners(&self) -> Vec<Key> {
         let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
-        self.claim_or_record.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
+        self.claim_or_ip_address.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
     }
 
     /// Why something outside the management cluster may rely on an entry that nothing inside uses.
@@ -135,7 +142,7 @@ impl<'a> ClaimRecords<'a> {
                 "it was allocated for {user}, whose manifest may not have been applied yet"
             ));
         }
-        let is_unexplained = self.may_be_deliberate() && fleet.user_of(self.claim_or_record).is_none();
+        let is_unexplained = self.may_be_deliberate() && fleet.user_of(self.claim_or_ip_address).is_none();
         is_unexplained.then(|| {
             "it has no ownerReference, so it may have been created for something outside Kubernetes".into()
         })
@@ -168,29 +175,29 @@ impl<'a> ClaimRecords<'a> {
     /// on it.
     fn may_be_deliberate(&self) -> bool {
         let mut keepers =
-            self.claim_or_record.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
+            self.claim_or_ip_address.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
         let was_consumed = keepers.any(|keeper| matches!(keeper, FinalizerOwner::Consumer(_)));
         self.owners().is_empty()
             && !was_consumed
             && (self.claim.is_some()
-                || self.claim_or_record.owners.is_empty()
-                || marks::is_ours(self.claim_or_record))
+                || self.claim_or_ip_address.owners.is_empty()
+                || marks::is_ours(self.claim_or_ip_address))
     }
 
     /// Whether only its IPAddress is left, which still names the deleted claim as an owner.
     pub fn has_lost_claim(&self) -> bool {
-        self.claim.is_none() && self.claim_or_record.owner_keys().any(|owner| owner == *self.key)
+        self.claim.is_none() && self.claim_or_ip_address.owner_keys().any(|owner| owner == *self.key)
     }
 
     pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {
-        scope.admits(self.claim_or_record, self.cluster())
-            || scope.reaches(self.claim_or_record)
-                && fleet.user_of(self.claim_or_record).is_some_and(|(view, _)| view.is_in(scope))
+        scope.admits(self.claim_or_ip_address, self.cluster())
+            || scope.reaches(self.claim_or_ip_address)
+                && fleet.user_of(self.claim_or_ip_address).is_some_and(|(view, _)| view.is_in(scope))
     }
 
     /// The entry as messages name it, such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
     pub fn label(&self) -> String {
-        let key = &self.claim_or_record.key;
+        let key = &self.claim_or_ip_address.key;
         self.address().map_or_else(|| key.to_string(), |address| format!("{address} ({key})"))
     }
 
@@ -198,7 +205,9 @@ impl<'a> ClaimRecords<'a> {
     pub fn release_command(&self, ledger: &Ledger) -> Command {
         let is_alone = |address: &IpAddr| {
             let mut holdings = ledger.at(*address).iter();
-            holdings.all(|holding| ledger.record_of(holding).is_some_and(|record| record.claim == *self.key))
+            holdings.all(|holding| {
+                ledger.ip_address_of(holding).is_some_and(|ip_address| ip_address.claim == *self.key)
+            })
         };
         let by_name = || self.key.kind_and_name();
         let target = self.address().filter(is_alone).map_or_else(by_name, |address| address.to_string());

@@ -2,7 +2,7 @@
 //! proof, and anything that could not be read leaves the question open.
 
 use super::possible_users::PossibleUsers;
-use super::{ClaimRecords, bare_metal};
+use super::{ClaimEntry, bare_metal};
 use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
@@ -10,7 +10,7 @@ use crate::providers::{self, FinalizerOwner, KindGroup, capi, is_of};
 
 /// Whether an address is in use. As text, it is a clause that gives the reason, in which "it" is the address.
 #[derive(Debug, derive_more::Display)]
-pub enum RecordUse {
+pub enum ClaimUse {
     /// The object `by` uses the address. `how` completes "the address is …".
     #[display("it is {how}")]
     Used {
@@ -41,29 +41,29 @@ impl<'a> UseChecker<'a> {
 
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
-    pub fn use_of(&self, entry: &ClaimRecords<'a>, departing_user: Option<&Key>) -> RecordUse {
+    pub fn use_of(&self, entry: &ClaimEntry<'a>, departing_user: Option<&Key>) -> ClaimUse {
         if departing_user.is_none()
             && let Some(waiting) = self.temporary_claim_in_use(entry)
         {
             return waiting;
         }
-        let by_reference = match self.ledger.fleet.user_of(entry.claim_or_record) {
+        let by_reference = match self.ledger.fleet.user_of(entry.claim_or_ip_address) {
             Some((view, _)) => self.with_machine(entry, view, departing_user),
             None => self.without_machine(entry, departing_user),
         };
-        if let RecordUse::Used { .. } = by_reference {
+        if let ClaimUse::Used { .. } = by_reference {
             return by_reference;
         }
         let is_redundant = self.is_redundant(entry, departing_user);
         if !is_redundant && let Some(user) = self.user_of_address(entry, departing_user) {
             return match user.abroad {
-                Some(_) => RecordUse::Moved(format!("it is {user}")),
-                None => RecordUse::Used { by: user.holder.clone(), how: user.to_string() },
+                Some(_) => ClaimUse::Moved(format!("it is {user}")),
+                None => ClaimUse::Used { by: user.holder.clone(), how: user.to_string() },
             };
         }
         // No hidden user can rely on an IPAddress that was never confirmed, or on the lesser of two for one
         // address.
-        let frees_nothing = entry.records.is_empty() || entry.is_interrupted() || is_redundant;
+        let frees_nothing = entry.ip_addresses.is_empty() || entry.is_interrupted() || is_redundant;
         if (departing_user.is_none() || !frees_nothing)
             && let Some(doubt) = self.possible_users.about(entry, departing_user)
         {
@@ -71,13 +71,13 @@ impl<'a> UseChecker<'a> {
         }
         let is_marked = if departing_user.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
         match by_reference {
-            RecordUse::Unused(_) if is_marked => RecordUse::Reserved,
-            record_use => record_use,
+            ClaimUse::Unused(_) if is_marked => ClaimUse::Reserved,
+            claim_use => claim_use,
         }
     }
 
     /// Whether the entry is meant to be kept although nothing in the cluster uses it.
-    pub fn is_reserved(&self, entry: &ClaimRecords) -> bool {
+    pub fn is_reserved(&self, entry: &ClaimEntry) -> bool {
         let is_deliberate = match entry.purpose() {
             Some(Purpose::Reservation) => true,
             Some(Purpose::Endpoint) => entry.cluster_in(self.inventory).is_none(),
@@ -87,21 +87,21 @@ impl<'a> UseChecker<'a> {
     }
 
     /// Whether something relies on the entry, so that not even the command that created it may withdraw it.
-    pub fn is_relied_on(&self, entry: &ClaimRecords<'a>) -> bool {
-        matches!(self.use_of(entry, None), RecordUse::Used { .. })
+    pub fn is_relied_on(&self, entry: &ClaimEntry<'a>) -> bool {
+        matches!(self.use_of(entry, None), ClaimUse::Used { .. })
             && entry.purpose() != Some(Purpose::Handover)
     }
 
     /// Whether a command has begun to delete the entry. A withdrawal stops if the entry turns out to be in
     /// use.
-    pub fn is_going(&self, entry: &ClaimRecords<'a>) -> bool {
+    pub fn is_going(&self, entry: &ClaimEntry<'a>) -> bool {
         entry.deleting().is_some() || entry.has_state(State::Withdrawn) && !self.is_relied_on(entry)
     }
 
     /// What uses the entry's address, according to its configuration or to what its guest OS reports.
     pub fn user_of_address(
         &self,
-        entry: &ClaimRecords,
+        entry: &ClaimEntry,
         departing_user: Option<&Key>,
     ) -> Option<&'a Holding<'a>> {
         let is_being_garbage_collected = |other: &Holding| {
@@ -111,10 +111,10 @@ impl<'a> UseChecker<'a> {
         };
         // Another management cluster reserves an address only to avoid assigning it, which is not a use.
         let is_user = |other: &Holding| other.entry.is_none() && other.source != Source::Reservation;
-        entry.records.iter().find_map(|record| {
-            let all = self.ledger.at(record.address);
-            let own = all.iter().find(|holding| holding.source_object.key == record.object.key)?;
-            let pool = self.inventory.pool(&record.pool);
+        entry.ip_addresses.iter().find_map(|ip_address| {
+            let all = self.ledger.at(ip_address.address);
+            let own = all.iter().find(|holding| holding.source_object.key == ip_address.object.key)?;
+            let pool = self.inventory.pool(&ip_address.pool);
             let is_near = |other: &Holding| {
                 other.network.meets(own.network)
                     || other.holder == own.holder
@@ -128,16 +128,16 @@ impl<'a> UseChecker<'a> {
     }
 
     /// Whether a better IPAddress in the same pool stops the address from being assigned again.
-    fn is_redundant(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> bool {
+    fn is_redundant(&self, entry: &ClaimEntry, departing_user: Option<&Key>) -> bool {
         let Some(address) = entry.address() else { return false };
         // Two equal IPAddresses must not each count as the other's spare.
-        let is_lesser = |entry: &ClaimRecords| {
+        let is_lesser = |entry: &ClaimEntry| {
             entry.purpose() == Some(Purpose::Handover)
                 || entry.is_interrupted()
-                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.claim_or_record).is_none()
+                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.claim_or_ip_address).is_none()
         };
         (departing_user.is_some() || is_lesser(entry))
-            && ClaimRecords::at(self.ledger, address).iter().any(|other| {
+            && ClaimEntry::at(self.ledger, address).iter().any(|other| {
                 other.key != entry.key
                     && other.pool == entry.pool
                     && !is_lesser(other)
@@ -145,12 +145,7 @@ impl<'a> UseChecker<'a> {
             })
     }
 
-    fn with_machine(
-        &self,
-        entry: &ClaimRecords,
-        view: &MachineView,
-        departing_user: Option<&Key>,
-    ) -> RecordUse {
+    fn with_machine(&self, entry: &ClaimEntry, view: &MachineView, departing_user: Option<&Key>) -> ClaimUse {
         let machine = format!("Machine {}", view.machine_or_infra().key.path());
         let slot = view.slot_named(&entry.key.name);
         let refers = |nics: &[Nic]| {
@@ -162,33 +157,33 @@ impl<'a> UseChecker<'a> {
             || entry.claim.is_some_and(|claim| is_for_removed_pool_reference(view, &view.nics, claim));
 
         if (is_referenced || !is_left) && departing_user != Some(view.key()) {
-            return RecordUse::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
+            return ClaimUse::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
         }
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
             && !entry.has_state(State::Tentative)
-            && !entry.records.is_empty()
+            && !entry.ip_addresses.is_empty()
             // A plan gives up a replaced IPAddress only after the user has named the Machine's real address.
             && bare_metal::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
         if may_have_it && view.is_configured() && view.reported().next().is_none() {
-            return RecordUse::Unproven(format!("{machine} is running but has not reported its addresses"));
+            return ClaimUse::Unproven(format!("{machine} is running but has not reported its addresses"));
         }
-        RecordUse::Unused(format!("no NIC of {machine} is configured with it"))
+        ClaimUse::Unused(format!("no NIC of {machine} is configured with it"))
     }
 
     /// A temporary claim is in use while a command may be about to copy its address to the pending claim.
-    fn temporary_claim_in_use(&self, entry: &ClaimRecords) -> Option<RecordUse> {
+    fn temporary_claim_in_use(&self, entry: &ClaimEntry) -> Option<ClaimUse> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
-        let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
+        let claim = claims.find(|claim| self.ledger.fleet.ip_addresses_of(&claim.object.key).is_empty())?;
         let by = claim.object.key.clone();
         (entry.purpose() == Some(Purpose::Handover) && !claim.object.is_deleting())
-            .then(|| RecordUse::Used { how: format!("being allocated to {by}"), by })
+            .then(|| ClaimUse::Used { how: format!("being allocated to {by}"), by })
     }
 
-    fn without_machine(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> RecordUse {
+    fn without_machine(&self, entry: &ClaimEntry, departing_user: Option<&Key>) -> ClaimUse {
         let inventory = self.inventory;
         if entry.claim.is_none() && !inventory.is_missing(entry.key) && departing_user.is_none() {
-            return RecordUse::Unproven(format!("the plugin did not read {}", entry.key));
+            return ClaimUse::Unproven(format!("the plugin did not read {}", entry.key));
         }
 
         let mut owners = entry.owners();
@@ -204,45 +199,45 @@ impl<'a> UseChecker<'a> {
             owners.retain(|owner| !is_of(&owner.kind, &[KindGroup::InfraClusters, KindGroup::OtherClusters]));
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key) == Some(true)) {
-            return RecordUse::Used { by: user.clone(), how: format!("claimed by {user}") };
+            return ClaimUse::Used { by: user.clone(), how: format!("claimed by {user}") };
         }
         // A VM that a restore has left out comes back under its Machine's name.
         let mut machines =
             namesakes.iter().flat_map(|key| inventory.machines.named(&key.namespace, &key.name));
         if let Some(user) = machines.next().map(|machine| &machine.object.key) {
-            return RecordUse::Used { by: user.clone(), how: format!("named after {user}") };
+            return ClaimUse::Used { by: user.clone(), how: format!("named after {user}") };
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key).is_none()) {
-            return RecordUse::Unproven(format!("it may belong to {user}, which the plugin did not read"));
+            return ClaimUse::Unproven(format!("it may belong to {user}, which the plugin did not read"));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
             return self.as_endpoint(entry, departing_user);
         }
         if is_own {
-            return RecordUse::Unused("an interrupted command left it behind".into());
+            return ClaimUse::Unused("an interrupted command left it behind".into());
         }
         if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
-            return RecordUse::Reserved;
+            return ClaimUse::Reserved;
         }
         match (owners.first(), entry.claim) {
             (Some(owner), _) => {
-                RecordUse::Unused(format!("its owner, {} {}, no longer exists", owner.kind, owner.name))
+                ClaimUse::Unused(format!("its owner, {} {}, no longer exists", owner.kind, owner.name))
             }
-            (None, None) => RecordUse::Unused(format!("its {} no longer exists", entry.key.kind)),
+            (None, None) => ClaimUse::Unused(format!("its {} no longer exists", entry.key.kind)),
             (None, Some(claim)) => match self.untraceable_consumer(&claim.object) {
-                Some(kind) => RecordUse::Unproven(format!(
+                Some(kind) => ClaimUse::Unproven(format!(
                     "it has no ownerReference, but its finalizer shows that a {kind} may use it"
                 )),
-                None => RecordUse::Unused(
+                None => ClaimUse::Unused(
                     "it has no ownerReference, and no Machine or Cluster is configured with it".into(),
                 ),
             },
         }
     }
 
-    fn as_endpoint(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> RecordUse {
+    fn as_endpoint(&self, entry: &ClaimEntry, departing_user: Option<&Key>) -> ClaimUse {
         let Some(cluster) = entry.cluster_in(self.inventory) else {
-            return RecordUse::Unused("its Cluster does not exist".into());
+            return ClaimUse::Unused("its Cluster does not exist".into());
         };
         let key = &cluster.object.key;
         let unread = cluster.infrastructure.as_ref().filter(|infra| exists(self.inventory, infra).is_none());
@@ -250,16 +245,16 @@ impl<'a> UseChecker<'a> {
             _ if departing_user == Some(key) || entry.is_interrupted() => {}
             (Some(Host::Name(name)), _) => {
                 let how = format!("reserved for {name}, the endpoint of {key}");
-                return RecordUse::Used { by: key.clone(), how };
+                return ClaimUse::Used { by: key.clone(), how };
             }
             (None, Some(infra)) => {
-                return RecordUse::Unproven(format!(
+                return ClaimUse::Unproven(format!(
                     "it may be the endpoint in {infra}, which the plugin did not read"
                 ));
             }
             _ => {}
         }
-        RecordUse::Unused(format!("it is not the endpoint of {key}"))
+        ClaimUse::Unused(format!("it is not the endpoint of {key}"))
     }
 
     /// The kind whose finalizer is on an ownerless claim, if one of that kind may still use it.
@@ -293,5 +288,5 @@ pub fn is_for_removed_pool_reference(view: &MachineView, nics: &[Nic], claim: &C
     let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
     let is_adopted = !marks::is_ours(&claim.object)
         || claim.object.owner_keys().any(|owner| owner == view.claim_owner(claim.object.name()).key);
-    !is_referenced && is_adopted && (claim.answer.is_none() || !view.has_booted())
+    !is_referenced && is_adopted && (claim.address_ref.is_none() || !view.has_booted())
 }

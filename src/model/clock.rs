@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ClaimRecords;
+use super::ClaimEntry;
 use crate::inventory::Inventory;
 use crate::object::Key;
 
@@ -38,13 +38,13 @@ impl Clock {
     }
 
     /// When the entry's deletion was due to finish, allowing for its pool's reuse grace period.
-    pub fn deletion_due(&self, entry: &ClaimRecords) -> Option<jiff::Timestamp> {
+    pub fn deletion_due(&self, entry: &ClaimEntry) -> Option<jiff::Timestamp> {
         let grace = self.reuse_grace.get(entry.pool).copied().unwrap_or_default().max(0);
         let since = entry.deleting()?.deleting_since?;
         Some(since.checked_add(jiff::SignedDuration::from_secs(grace)).unwrap_or(jiff::Timestamp::MAX))
     }
 
-    pub fn is_in_grace(&self, entry: &ClaimRecords) -> bool {
+    pub fn is_in_grace(&self, entry: &ClaimEntry) -> bool {
         self.reuse_grace.contains_key(entry.pool)
             && self.deletion_due(entry).is_some_and(|due| due > self.now)
     }

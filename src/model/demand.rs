@@ -132,11 +132,11 @@ pub fn addresses_needed_by_other_rollouts(
 pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     let inventory = ledger.inventory();
     let mut all: BTreeMap<&Key, Demand> = BTreeMap::new();
-    for claim in inventory.claims.iter().filter(|it| it.answer.is_none() && !it.object.is_deleting()) {
+    for claim in inventory.claims.iter().filter(|it| it.address_ref.is_none() && !it.object.is_deleting()) {
         let is_pinned =
             inventory.pool(&claim.pool).is_some_and(|pool| pool.pinned.contains_key(claim.object.name()));
         let is_requested = ledger.fleet.requested_address(claim).is_some();
-        if !is_pinned && !is_requested && ledger.fleet.records_of(&claim.object.key).is_empty() {
+        if !is_pinned && !is_requested && ledger.fleet.ip_addresses_of(&claim.object.key).is_empty() {
             all.entry(&claim.pool).or_default().waiting += 1;
         }
     }
@@ -215,9 +215,9 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
 /// Counts, for each pool, the IPAddresses that may belong to Machines.
 fn count_addresses_of_machines<'a>(ledger: &Ledger<'a>) -> HashMap<&'a Key, u128> {
     let mut counts = HashMap::new();
-    for record in ledger.inventory().records.iter().filter(|record| !record.is_twin) {
-        if matches!(Purpose::of(&record.object), None | Some(Purpose::Nic)) {
-            *counts.entry(&record.pool).or_default() += 1;
+    for ip_address in ledger.inventory().ip_addresses.iter().filter(|ip_address| !ip_address.is_twin) {
+        if matches!(Purpose::of(&ip_address.object), None | Some(Purpose::Nic)) {
+            *counts.entry(&ip_address.pool).or_default() += 1;
         }
     }
     counts

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::ClaimRecords;
+use super::ClaimEntry;
 use crate::inventory::{Fleet, Ledger, MachineView, Nic, Pool, Source};
 use crate::model::guest::changes::short_network_name;
 use crate::object::Key;
@@ -106,13 +106,13 @@ impl<'a> NetworkEvidence<'a> {
 
     /// Whether the pool has allocated only endpoints and reservations, and no NIC refers to it.
     pub fn is_only_for_reservations<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
-        let recorded = ledger.recorded(pool);
+        let allocated = ledger.allocated(pool);
         let is_apart = |address| {
             ledger.at(address).iter().any(|it| matches!(it.source, Source::Endpoint | Source::Reservation))
-                || ClaimRecords::at(ledger, address).iter().any(|it| it.purpose() == Some(Purpose::Endpoint))
+                || ClaimEntry::at(ledger, address).iter().any(|it| it.purpose() == Some(Purpose::Endpoint))
         };
-        !recorded.is_empty()
+        !allocated.is_empty()
             && !self.0.values().flat_map(BTreeMap::values).any(|network| network.uses(pool))
-            && ledger.within(&recorded).all(|(address, _)| is_apart(address))
+            && ledger.within(&allocated).all(|(address, _)| is_apart(address))
     }
 }

@@ -1,6 +1,6 @@
 //! The finalizers that block the deletion of a claim or IPAddress, and whether a controller will remove them.
 
-use super::ClaimRecords;
+use super::ClaimEntry;
 use crate::inventory::{Inventory, Pool};
 use crate::object::Object;
 use crate::providers::{self, Controller, FinalizerOwner};
@@ -17,14 +17,14 @@ pub struct Finalizer<'a> {
     pub awaits_controller: bool,
 }
 
-pub fn finalizers_of<'a>(inventory: &Inventory, entry: &ClaimRecords<'a>) -> Vec<Finalizer<'a>> {
+pub fn finalizers_of<'a>(inventory: &Inventory, entry: &ClaimEntry<'a>) -> Vec<Finalizer<'a>> {
     let all = entry.objects().flat_map(|object| object.finalizers.iter().map(move |name| (object, name)));
     all.map(|(object, finalizer)| judge_finalizer(inventory, entry, object, finalizer)).collect()
 }
 
 fn judge_finalizer<'a>(
     inventory: &Inventory,
-    entry: &ClaimRecords,
+    entry: &ClaimEntry,
     object: &'a Object,
     finalizer: &'a str,
 ) -> Finalizer<'a> {
@@ -65,11 +65,11 @@ fn judge_finalizer<'a>(
     }
 }
 
-fn is_pinned_for_another(pool: &Pool, entry: &ClaimRecords) -> bool {
+fn is_pinned_for_another(pool: &Pool, entry: &ClaimEntry) -> bool {
     pool.pinned.iter().any(|(claim, address)| entry.address() == Some(*address) && *claim != entry.key.name)
 }
 
-fn pause(inventory: &Inventory, entry: &ClaimRecords, pool: &Pool) -> Option<String> {
+fn pause(inventory: &Inventory, entry: &ClaimEntry, pool: &Pool) -> Option<String> {
     let cluster = pool.cluster.as_deref().or(entry.cluster());
     let cluster = cluster.and_then(|name| inventory.cluster(&entry.key.namespace, name));
     let cluster = cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object.key);

@@ -29,10 +29,10 @@ pub mod scaling;
 pub mod templates;
 mod unallocated;
 
-pub use claim_entry::ClaimRecords;
-pub use claim_use::{RecordUse, UseChecker, exists, is_for_removed_pool_reference};
+pub use claim_entry::ClaimEntry;
+pub use claim_use::{ClaimUse, UseChecker, exists, is_for_removed_pool_reference};
 pub use clock::Clock;
 pub use demand::{Demand, Headroom, PoolNeed, demand};
 pub use finalizers::finalizers_of;
 pub use pools::{Offer, PoolState, Pools, claim_command, create_command, grow_command, pool_argument};
-pub use unallocated::{Unrecorded, find_unrecorded, record_command, reserve_command};
+pub use unallocated::{UnallocatedAddress, allocate_command, find_unallocated, reserve_command};

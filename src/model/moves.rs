@@ -1,7 +1,7 @@
 //! What `clusterctl move` takes: what a Cluster or an in-cluster pool owns, transitively, and what carries
 //! a move label. An object goes only once all its owners have gone, so a claim arrives before its IPAddress.
 
-use super::{ClaimRecords, exists};
+use super::{ClaimEntry, exists};
 use crate::advice::{Command, Hint};
 use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, Item, Peer, Pool};
 use crate::object::{Key, Object, marks};
@@ -44,12 +44,12 @@ pub fn must_be_emptied(pool: &Pool) -> bool {
 
 /// What a move would do wrong to the entry. `None` also for a manifest, for a pool of an external IPAM
 /// system, and for a pool that no move affects.
-pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<MoveHazard> {
+pub fn hazard(inventory: &Inventory, entry: &ClaimEntry) -> Option<MoveHazard> {
     let pool = inventory.pool(entry.pool)?;
-    let object = entry.claim_or_record;
+    let object = entry.claim_or_ip_address;
     let is_paused_with_cluster = moves_only_with_cluster(entry.pool)?;
     let is_known = entry.claim.is_some() || inventory.is_missing(entry.key);
-    if entry.records.is_empty() || object.created.is_none() || !is_known {
+    if entry.ip_addresses.is_empty() || object.created.is_none() || !is_known {
         return None;
     }
     let is_of_cluster = |claim: &Claim| claim.pool == *entry.pool && claim.cluster.is_some();
@@ -66,8 +66,10 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<MoveHazard>
     let has_lost_owner = owners.iter().any(|owner| exists(inventory, owner) == Some(false));
     let is_taken = |object: &Object| is_labelled(object) || !object.owners.is_empty();
     // A controller's own IPAddresses always have their claim and pool as owners.
-    let mut own_records = entry.records.iter().filter(|it| marks::is_ours(&it.object) && !it.is_twin);
-    if has_lost_owner || !is_taken(object) || !own_records.all(|record| is_taken(&record.object)) {
+    let mut own_ip_addresses =
+        entry.ip_addresses.iter().filter(|it| marks::is_ours(&it.object) && !it.is_twin);
+    if has_lost_owner || !is_taken(object) || !own_ip_addresses.all(|ip_address| is_taken(&ip_address.object))
+    {
         let is_going = has_lost_owner || entry.deleting().is_some();
         return Some(if is_going { MoveHazard::BeingRemoved } else { MoveHazard::LeftBehind });
     }
@@ -77,12 +79,12 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<MoveHazard>
 }
 
 /// The object that should own an ownerless claim whose address `user` has.
-pub fn rightful_owner<'a>(fleet: &Fleet<'a>, entry: &ClaimRecords<'a>, user: &Key) -> Option<&'a Object> {
+pub fn rightful_owner<'a>(fleet: &Fleet<'a>, entry: &ClaimEntry<'a>, user: &Key) -> Option<&'a Object> {
     let inventory = fleet.inventory;
     let owner = match fleet.view(user) {
         // A bare-metal Machine that has no addresses yet is tied to the claim by nothing but a name.
         Some(view) if view.server.is_some() && !view.is_configured() => None,
-        Some(view) => fleet.user_of(entry.claim_or_record).map(|_| view.claim_owner(&entry.key.name)),
+        Some(view) => fleet.user_of(entry.claim_or_ip_address).map(|_| view.claim_owner(&entry.key.name)),
         None => {
             inventory.clusters.get(user).map(Item::object).or(inventory.links.get(user).map(Item::object))
         }
@@ -116,7 +118,7 @@ pub fn attach_command(namespace: &str) -> Command {
 
 /// Why an entry looks like one whose user a move has taken to another management cluster. The user
 /// still has the address there, and only this IPAddress stops the pool here from assigning it again.
-pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<String> {
+pub fn left_by_move(inventory: &Inventory, entry: &ClaimEntry) -> Option<String> {
     if entry.objects().any(|object| object.annotations.contains_key(DELETED_FOR_MOVE)) {
         return Some(
             "`clusterctl move` has marked it for deletion here, so it was probably moved to another \
@@ -138,7 +140,7 @@ pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<Strin
     })
 }
 
-impl ClaimRecords<'_> {
+impl ClaimEntry<'_> {
     /// How to remove the label or annotation that makes the entry look moved. `None` if it has neither.
     pub fn unmark_as_moved_hint(&self) -> Option<Hint> {
         let marks = |object: &Object| match object.annotations.contains_key(DELETED_FOR_MOVE) {
@@ -147,7 +149,7 @@ impl ClaimRecords<'_> {
         };
         let advice = "When no management cluster uses the address any more, allow `kubectl netplan \
                       release` to free it by running";
-        let object = self.claim_or_record;
+        let object = self.claim_or_ip_address;
         (self.claim.is_none() || object.annotations.contains_key(DELETED_FOR_MOVE))
             .then(|| Hint::run(advice, marks(object)))
     }

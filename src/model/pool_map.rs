@@ -14,11 +14,11 @@ const MOST_CELLS: u128 = 16 * CELLS_PER_ROW;
 pub enum Cell {
     Free,
     #[strum(to_string = "allocated")]
-    Recorded,
+    Allocated,
     Reserved,
     /// A cell has this state if any of its addresses has it.
     #[strum(to_string = "in use but not allocated")]
-    Unrecorded,
+    Unallocated,
     #[strum(to_string = "partly free")]
     PartlyFree,
     /// A gateway, an exclusion, or a gap between two ranges.
@@ -35,26 +35,26 @@ pub struct PoolMap {
 impl PoolMap {
     /// `None` if the pool's free addresses are unknown.
     pub fn new(states: &Pools, pool: &Pool) -> Option<Self> {
-        if states.unrecorded_user(pool).is_some() {
+        if states.unallocated_user(pool).is_some() {
             return None;
         }
         let ledger = states.ledger;
         let layout = states.free_count(pool).and(pool.layout.as_ref())?;
         let listed = layout.listed();
         let free = ledger.free(pool);
-        let recorded = ledger.recorded(pool);
-        let unrecorded = layout.usable.without(&free).without(&recorded);
-        let reserved = ledger.within(&recorded).filter(|(_, holding)| {
+        let allocated = ledger.allocated(pool);
+        let unallocated = layout.usable.without(&free).without(&allocated);
+        let reserved = ledger.within(&allocated).filter(|(_, holding)| {
             holding.source == Source::Reservation && holding.entry.is_some_and(|(key, _)| key == pool.key())
         });
-        let claimed = recorded.without(&reserved.map(|(address, _)| address).collect());
+        let claimed = allocated.without(&reserved.map(|(address, _)| address).collect());
         let cell = |range: AddressRange| {
             let has = |set: &AddressSet| set.overlaps(range);
-            match (has(&free), has(&recorded)) {
-                _ if has(&unrecorded) => Cell::Unrecorded,
+            match (has(&free), has(&allocated)) {
+                _ if has(&unallocated) => Cell::Unallocated,
                 (true, true) => Cell::PartlyFree,
                 (true, false) => Cell::Free,
-                (false, true) if has(&claimed) => Cell::Recorded,
+                (false, true) if has(&claimed) => Cell::Allocated,
                 (false, true) => Cell::Reserved,
                 (false, false) => Cell::Withheld,
             }

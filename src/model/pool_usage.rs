@@ -36,7 +36,8 @@ pub struct PoolUsage<'a> {
     pub used: Option<Count>,
     pub free: Option<Count>,
     /// The part of `used` that is in use but not allocated.
-    pub unrecorded: Option<Count>,
+    #[serde(rename = "unrecorded")]
+    pub unallocated: Option<Count>,
     pub waiting: Count,
     pub headroom: Option<Headroom>,
     /// The addresses needed if all the pool's users have a rolling update at the same time.
@@ -101,14 +102,14 @@ impl<'a> PoolUsage<'a> {
         let ledger = states.ledger;
         let nobody = Demand::default();
         let demand = demand.unwrap_or(&nobody);
-        let free = match states.unrecorded_user(pool) {
+        let free = match states.unallocated_user(pool) {
             Some(_) => None,
             None => states.free_count(pool),
         };
         let usable = pool.layout.as_ref().map(|layout| &layout.usable);
         let free_set = free.map(|_| ledger.free(pool));
         let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
-        let recorded = ledger.recorded(pool);
+        let allocated = ledger.allocated(pool);
         let groups = demand.draws.iter().map(|draw| MachineGroupRow {
             key: &draw.group.object.key,
             cluster: draw.group.cluster.as_deref(),
@@ -124,10 +125,10 @@ impl<'a> PoolUsage<'a> {
         Self {
             key: pool.key(),
             total: usable.map(|usable| Count(usable.size())),
-            used: if usable.is_some() { taken.as_ref() } else { Some(&recorded) }
+            used: if usable.is_some() { taken.as_ref() } else { Some(&allocated) }
                 .map(|set| Count(set.size())),
             free: free.map(Count),
-            unrecorded: taken.map(|taken| Count(taken.without(&recorded).size())),
+            unallocated: taken.map(|taken| Count(taken.without(&allocated).size())),
             waiting: Count(demand.waiting),
             headroom: free.and_then(|free| demand.headroom(free)),
             rollout_needs: Count(demand.needs()),

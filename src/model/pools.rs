@@ -23,9 +23,9 @@ pub struct Pools<'a> {
     pub inventory: &'a Inventory,
     free: RefCell<HashMap<Key, u128>>,
     networks: OnceCell<NetworkEvidence<'a>>,
-    last_answers: OnceCell<HashMap<&'a Key, Option<Timestamp>>>,
+    last_bindings: OnceCell<HashMap<&'a Key, Option<Timestamp>>>,
     set_apart: RefCell<HashMap<&'a Key, bool>>,
-    unrecorded_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
+    unallocated_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
     demands: OnceCell<BTreeMap<&'a Key, Demand<'a>>>,
     blind_spots: OnceCell<BlindSpots>,
     overlapping: RefCell<HashMap<Key, bool>>,
@@ -69,9 +69,9 @@ impl<'a> Pools<'a> {
             inventory: ledger.inventory(),
             free: RefCell::default(),
             networks: OnceCell::new(),
-            last_answers: OnceCell::new(),
+            last_bindings: OnceCell::new(),
             set_apart: RefCell::default(),
-            unrecorded_users: OnceCell::new(),
+            unallocated_users: OnceCell::new(),
             demands: OnceCell::new(),
             blind_spots: OnceCell::new(),
             overlapping: RefCell::default(),
@@ -104,7 +104,7 @@ impl<'a> Pools<'a> {
     pub fn exposed_address(&self, pool: &Pool) -> Option<ExposedAddress> {
         let layout = pool.layout.as_ref()?;
         let in_use = self.ledger.used_without_ip_address(pool);
-        let open = layout.allocatable.without(&self.ledger.recorded(pool));
+        let open = layout.allocatable.without(&self.ledger.allocated(pool));
         let mut addresses_before = 0u128;
         for segment in &layout.segments {
             for range in open.intersection(&AddressSet::from_iter([segment.range])).ranges() {
@@ -122,18 +122,18 @@ impl<'a> Pools<'a> {
     }
 
     /// A Machine that uses an address from the pool, although no object shows which address.
-    pub fn unrecorded_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
+    pub fn unallocated_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
         let fleet = &self.ledger.fleet;
         let lost =
             |view| bare_metal::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
-        self.unrecorded_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
+        self.unallocated_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 
     /// The number of free addresses. `None` if an external IPAM system manages them, if not all IPAddresses
     /// could be read, or if the pool has variables.
     pub fn free_count(&self, pool: &Pool) -> Option<u128> {
         let coverage = &self.inventory.coverage;
-        let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
+        let kinds = providers::ipam(&pool.key().kind)?.ip_address_kinds();
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
         (is_known && !pool.is_unfilled).then(|| {
@@ -161,7 +161,7 @@ impl<'a> Pools<'a> {
         let has_own = claim.is_some_and(|claim| {
             let fleet = &self.ledger.fleet;
             pool.pinned.contains_key(&claim.name)
-                || !fleet.records_of(claim).is_empty()
+                || !fleet.ip_addresses_of(claim).is_empty()
                 || inventory.claims.get(claim).is_some_and(|claim| {
                     fleet.lost_address(claim).or(fleet.requested_address(claim)).is_some()
                 })
@@ -175,12 +175,12 @@ impl<'a> Pools<'a> {
     }
 
     /// When the IPAM controller last created an IPAddress in the pool.
-    pub fn last_answer(&self, pool: &Key) -> Option<Timestamp> {
-        let all = self.last_answers.get_or_init(|| {
+    pub fn last_binding(&self, pool: &Key) -> Option<Timestamp> {
+        let all = self.last_bindings.get_or_init(|| {
             let mut all = HashMap::new();
-            for record in self.inventory.records.iter().filter(|it| !marks::is_ours(&it.object)) {
-                let last = all.entry(&record.pool).or_insert(None);
-                *last = record.object.created.max(*last);
+            for ip_address in self.inventory.ip_addresses.iter().filter(|it| !marks::is_ours(&it.object)) {
+                let last = all.entry(&ip_address.pool).or_insert(None);
+                *last = ip_address.object.created.max(*last);
             }
             all
         });

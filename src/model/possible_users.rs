@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::blind_spots::{AddressesToFree, BlindSpots, machines_with_unreadable_nics};
-use super::{ClaimRecords, RecordUse, moves};
+use super::{ClaimEntry, ClaimUse, moves};
 use crate::inventory::{Completeness, Inventory};
 use crate::net::AddressSet;
 use crate::object::Key;
@@ -25,9 +25,9 @@ impl<'a> PossibleUsers<'a> {
         Self { inventory, blind_spots: BlindSpots::new(inventory), untraced }
     }
 
-    pub fn about(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> Option<RecordUse> {
+    pub fn about(&self, entry: &ClaimEntry, departing_user: Option<&Key>) -> Option<ClaimUse> {
         if let Some(why) = moves::left_by_move(self.inventory, entry) {
-            return Some(RecordUse::Moved(why));
+            return Some(ClaimUse::Moved(why));
         }
         // If the user itself gives the address up, neither a similar name nor a pause is a reason for doubt.
         let of_cluster = || match departing_user {
@@ -35,7 +35,7 @@ impl<'a> PossibleUsers<'a> {
             None => self.namesake(entry).or_else(|| self.pause(entry)),
         };
         let doubt = self.partial_export().or_else(|| self.hidden_user(entry, departing_user));
-        doubt.or_else(of_cluster).map(RecordUse::Unproven)
+        doubt.or_else(of_cluster).map(ClaimUse::Unproven)
     }
 
     fn partial_export(&self) -> Option<String> {
@@ -47,9 +47,10 @@ impl<'a> PossibleUsers<'a> {
     }
 
     /// What could have the address without saying so.
-    fn hidden_user(&self, entry: &ClaimRecords, departing_user: Option<&Key>) -> Option<String> {
+    fn hidden_user(&self, entry: &ClaimEntry, departing_user: Option<&Key>) -> Option<String> {
         let pool = self.inventory.pool(entry.pool);
-        let addresses = &AddressSet::from_iter(entry.records.iter().map(|record| record.address));
+        let addresses =
+            &AddressSet::from_iter(entry.ip_addresses.iter().map(|ip_address| ip_address.address));
         let unused =
             AddressesToFree { addresses, network: pool.and_then(|pool| pool.network()), departing_user };
         let scope = pool.map_or(entry.pool.namespace.as_str(), |pool| pool.object.namespace());
@@ -59,7 +60,7 @@ impl<'a> PossibleUsers<'a> {
     }
 
     /// Providers name a claim after its machine, and a guest need not report every NIC.
-    fn namesake(&self, entry: &ClaimRecords) -> Option<String> {
+    fn namesake(&self, entry: &ClaimEntry) -> Option<String> {
         let Key { namespace, name, .. } = entry.key;
         let mut heads = name.rmatch_indices('-').map(|(end, _)| &name[..end]);
         let machine = heads.find(|head| self.untraced.contains(&(namespace.as_str(), *head)))?;
@@ -71,7 +72,7 @@ impl<'a> PossibleUsers<'a> {
         })
     }
 
-    fn pause(&self, entry: &ClaimRecords) -> Option<String> {
+    fn pause(&self, entry: &ClaimEntry) -> Option<String> {
         let cluster = entry.cluster_in(self.inventory)?;
         let key = &cluster.object.key;
         cluster.is_paused.then(|| format!("{key} is paused, so `clusterctl move` may be moving its objects"))

@@ -16,7 +16,7 @@ pub enum PinFault<'a> {
 }
 
 pub fn fault<'a>(ledger: &'a Ledger<'a>, pool: &Pool, claim: &Claim) -> Option<(IpAddr, PinFault<'a>)> {
-    if claim.answer.is_some() || claim.object.is_deleting() {
+    if claim.address_ref.is_some() || claim.object.is_deleting() {
         return None;
     }
     let Some(&address) = pool.pinned.get(claim.object.name()) else {
@@ -31,7 +31,7 @@ pub fn fault<'a>(ledger: &'a Ledger<'a>, pool: &Pool, claim: &Claim) -> Option<(
         return Some((address, PinFault::Outside));
     }
     let is_rival = |holding: &&Holding| {
-        ledger.record_of(holding).is_some_and(|it| it.pool == *pool.key() && it.claim != claim.object.key)
+        ledger.ip_address_of(holding).is_some_and(|it| it.pool == *pool.key() && it.claim != claim.object.key)
     };
     Some((address, PinFault::Taken(ledger.at(address).iter().find(is_rival)?)))
 }

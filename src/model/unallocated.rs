@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::moves::is_in_transit;
-use super::{ClaimRecords, pool_argument};
+use super::{ClaimEntry, pool_argument};
 use crate::advice::Command;
 use crate::inventory::{Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::object::Scope;
 use crate::object::marks::State;
 
-pub struct Unrecorded<'a> {
+pub struct UnallocatedAddress<'a> {
     pub address: IpAddr,
     pub pool: &'a Pool,
     pub holding: &'a Holding<'a>,
@@ -22,7 +22,7 @@ pub struct Unrecorded<'a> {
 
 /// The addresses that are in use but not allocated, and whose user or pool is in scope. If a pool's
 /// IPAddresses could not be read, its addresses are included although they may be allocated.
-pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'a>> {
+pub fn find_unallocated<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<UnallocatedAddress<'a>> {
     let mut found = Vec::new();
     let mut seen = BTreeSet::new();
     for pool in ledger.inventory().pools.iter() {
@@ -55,20 +55,20 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
                 continue;
             }
             // An IPAddress in an overlapping pool counts: the overlap is then the fault.
-            let mut records = ledger.at(address).iter().filter(|other| {
+            let mut ip_addresses = ledger.at(address).iter().filter(|other| {
                 // A manifest can only ask for an address. A claim in a cluster must also have been given it.
-                let is_unanswered = other.is_request && other.source_object.uid.is_some();
-                !is_unanswered
+                let is_pending = other.is_request && other.source_object.uid.is_some();
+                !is_pending
                     && other.entry.is_some_and(|(key, _)| key == pool.key() || other.network == network)
             });
-            let is_begun = records.clone().next().is_some();
-            if records.all(|record| is_unconfirmed(ledger, record)) {
+            let is_begun = ip_addresses.clone().next().is_some();
+            if ip_addresses.all(|ip_address| is_unconfirmed(ledger, ip_address)) {
                 let near = match holding.abroad {
                     Some(_) => scope.namespace.as_deref().unwrap_or("default"),
                     None => holding.namespace(),
                 };
                 let namespace = pool.scope().unwrap_or(near).to_owned();
-                found.push(Unrecorded { address, pool, holding, namespace, is_begun });
+                found.push(UnallocatedAddress { address, pool, holding, namespace, is_begun });
             }
         }
     }
@@ -76,10 +76,11 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
 }
 
 fn is_unconfirmed<'a>(ledger: &'a Ledger<'a>, holding: &Holding) -> bool {
-    let entry = ledger.record_of(holding).and_then(|record| ClaimRecords::of(&ledger.fleet, &record.claim));
+    let entry =
+        ledger.ip_address_of(holding).and_then(|ip_address| ClaimEntry::of(&ledger.fleet, &ip_address.claim));
     entry.is_some_and(|entry| {
-        let is_unanswered = entry.claim.is_some_and(|claim| claim.answer.is_none());
-        entry.has_state(State::Tentative) || entry.has_state(State::Committed) && is_unanswered
+        let is_pending = entry.claim.is_some_and(|claim| claim.address_ref.is_none());
+        entry.has_state(State::Tentative) || entry.has_state(State::Committed) && is_pending
     })
 }
 
@@ -88,6 +89,6 @@ pub fn reserve_command(inventory: &Inventory, pool: &Pool, namespace: &str, addr
     Command::new("reserve").namespace(namespace).option("--pool", pool).option("--address", address)
 }
 
-pub fn record_command(namespace: &str) -> Command {
+pub fn allocate_command(namespace: &str) -> Command {
     Command::new("reserve").flag("--unrecorded").namespace(namespace)
 }

@@ -139,14 +139,14 @@ impl Allocation {
         let mut drafts = match self.ipam().zip(assignment) {
             _ if self.purpose() == Some(Purpose::Handover) => Vec::new(),
             Some((ipam, assignment)) if self.has_waiting_consumer => {
-                let record = ipam.record(&order, assignment);
+                let ip_address = ipam.ip_address(&order, assignment);
                 let mut claim = self.claim_draft(&order, existing)?;
                 ipam.amend(&mut claim.document, &self.pool, assignment);
                 // A new manifest has no status.
                 if existing.is_some() {
-                    ipam.answer(&mut claim.document, &record.key);
+                    ipam.set_address_ref(&mut claim.document, &ip_address.key);
                 }
-                vec![record, claim]
+                vec![ip_address, claim]
             }
             Some((ipam, assignment)) => ipam.request(&order, assignment),
             None if self.has_waiting_consumer && existing.is_some() => Vec::new(),
@@ -154,7 +154,7 @@ impl Allocation {
         };
         drafts.retain(|draft| {
             let is_kept_claim = !self.has_waiting_consumer && inventory.claims.get(&draft.key).is_some();
-            !is_kept_claim && inventory.records.get(&draft.key).is_none()
+            !is_kept_claim && inventory.ip_addresses.get(&draft.key).is_none()
         });
         Ok(drafts)
     }
@@ -174,15 +174,15 @@ impl Allocation {
             let mut requests = ipam.request(&order, assignment).into_iter();
             claim = requests.find(|draft| draft.key == self.claim).unwrap_or(claim);
         }
-        let record = ipam.record(&order, assignment);
+        let ip_address = ipam.ip_address(&order, assignment);
         ipam.amend(&mut claim.document, &self.pool, assignment);
-        ipam.answer(&mut claim.document, &record.key);
+        ipam.set_address_ref(&mut claim.document, &ip_address.key);
         if self.controller == Controller::Expected
             && let Some(anchor) = self.anchor()
         {
             anchor.mark(&mut claim.document);
         }
-        Ok(vec![record, claim])
+        Ok(vec![ip_address, claim])
     }
 
     fn claim_draft(&self, order: &AllocationOrder, existing: Option<&Object>) -> Result<Draft> {

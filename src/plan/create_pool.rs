@@ -83,8 +83,9 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
 /// new pool, and a claim may already request an address from it, so neither is excluded.
 fn used_by_others(ledger: &Ledger, pool: &Pool) -> AddressSet {
     let is_own = |holding: &Holding| holding.entry.is_some_and(|(key, _)| key == pool.key());
-    let recorded = ledger.recorded(pool);
-    let allocated = ledger.within(&recorded).filter(|(_, holding)| is_own(holding) && !holding.is_request);
+    let with_ip_address = ledger.allocated(pool);
+    let allocated =
+        ledger.within(&with_ip_address).filter(|(_, holding)| is_own(holding) && !holding.is_request);
     let allocated = allocated.map(|(address, _)| address).collect();
     ledger.held_in(pool, |holding| !is_own(holding) && ledger.blocks(holding, pool)).without(&allocated)
 }
@@ -212,8 +213,8 @@ fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &Add
     let waiting = inventory
         .claims
         .iter()
-        .filter(|it| it.pool == key && it.answer.is_none() && !it.object.is_deleting());
-    job.follow.extend(waiting.map(|claim| grow::answered(&claim.object.key)));
+        .filter(|it| it.pool == key && it.address_ref.is_none() && !it.object.is_deleting());
+    job.follow.extend(waiting.map(|claim| grow::bound(&claim.object.key)));
     if !job.follow.is_empty() {
         let claims = words::count(job.follow.len(), "pending claim");
         job.estimate(format!(

@@ -38,7 +38,7 @@ pub(super) fn temporary_claim_of(claim: &Key) -> Key {
     claim.sibling(claims::CLAIM, marks::derived_name(&claim.name, "handover"))
 }
 
-pub(super) fn answer<'a>(
+pub(super) fn fulfil<'a>(
     allocator: &mut Allocator<'a>,
     pool: &'a Pool,
     claim: &Key,
@@ -60,19 +60,22 @@ pub(super) fn answer<'a>(
         let step = allocate_without_controller(allocator, pool, existing, address, &consumer)?;
         return Ok(PendingClaimPlan { temporary_claim: None, step, reuses_temporary_claim: true, notes });
     }
-    let recorded = match earlier {
+    let existing_address = match earlier {
         ExistingClaim::Kept => allocator.fleet.address_in(claim, pool.key()),
         ExistingClaim::Deleted => None,
     };
     let uses_temporary_claim = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
-    if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
+    if let Some((existing_address, address)) =
+        existing_address.zip(address).filter(|(existing_address, address)| existing_address != address)
     {
-        return Err(refusal!("{claim} already has an IPAddress for {recorded}, so it cannot get {address}")
-            .hint(format!("Omit --address to keep {recorded}.")));
+        return Err(refusal!(
+            "{claim} already has an IPAddress for {existing_address}, so it cannot get {address}"
+        )
+        .hint(format!("Omit --address to keep {existing_address}.")));
     }
-    if !uses_temporary_claim || recorded.is_some() {
+    if !uses_temporary_claim || existing_address.is_some() {
         let mut allocation =
-            allocator.allocate(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
+            allocator.allocate(pool, claim.clone(), existing_address.or(address), &consumer, Purpose::Nic)?;
         allocation.has_waiting_consumer = true;
         let step = if uses_temporary_claim {
             Step::HandOver(Box::new(HandOver::new(temporary_claim, allocation)))
@@ -138,14 +141,17 @@ fn allocate_without_controller<'a>(
     })?;
     let mut order = allocation.final_order(&allocator.inventory.coverage);
     order.owner = claim.object.as_owner();
-    let record = ipam.record(&order, &assignment);
-    let key = record.key.clone();
+    let ip_address = ipam.ip_address(&order, &assignment);
+    let key = ip_address.key.clone();
     let twin = if allocation.needs_matching_address { ipam.twin(&order, &assignment) } else { None };
-    let drafts =
-        [record].into_iter().chain(twin).filter(|it| allocator.inventory.records.get(&it.key).is_none());
-    let answer = Edit::new(&claim.object, move |claim| ipam.answer(claim, &key))?.of_status();
-    let mut steps = Vec::from_iter(drafts.map(Step::Create).chain(Step::edit(answer.relying_on("/status"))));
-    steps.push(Step::Answered(claim.object.key.clone(), assignment));
+    let drafts = [ip_address]
+        .into_iter()
+        .chain(twin)
+        .filter(|it| allocator.inventory.ip_addresses.get(&it.key).is_none());
+    let address_ref = Edit::new(&claim.object, move |claim| ipam.set_address_ref(claim, &key))?.of_status();
+    let mut steps =
+        Vec::from_iter(drafts.map(Step::Create).chain(Step::edit(address_ref.relying_on("/status"))));
+    steps.push(Step::Bound(claim.object.key.clone(), assignment));
     Ok(Step::with_assignments(move |_| Ok(steps.clone())))
 }
 
@@ -208,15 +214,15 @@ pub(super) fn job<'a>(
     job.follow.extend(user.map(|(view, _)| boot_check(view)));
     let temporary_claim = temporary_claim_of(key);
     let leftover = allocator.plan_deletion(&temporary_claim, key).map(|release| release.map(Step::Release));
-    if let Some(record) = fleet.answer_of(claim) {
-        if let Some(address) = address.filter(|address| *address != record.address) {
-            let present = record.address;
+    if let Some(ip_address) = fleet.bound_ip_address(claim) {
+        if let Some(address) = address.filter(|address| *address != ip_address.address) {
+            let present = ip_address.address;
             return Err(refusal!(
                 "the claim already has {present}, which may be in use, so it cannot get {address}"
             )
             .hint("To change the address, the Machine that uses the claim must be replaced."));
         }
-        job.summary = format!("already has {} from pool {}", record.address, claim.pool.name);
+        job.summary = format!("already has {} from pool {}", ip_address.address, claim.pool.name);
         job.held.extend(allocator.allocated(key));
         match leftover {
             Ok(step) => job.steps.extend(step),
@@ -235,7 +241,7 @@ pub(super) fn job<'a>(
     }
     let pool = pool_of(allocator, &claim.pool, user.map(|(view, _)| view))?;
     let mut address = address;
-    let had_address = claim.answer.is_some() || loss.is_some();
+    let had_address = claim.address_ref.is_some() || loss.is_some();
     if let Some((view, _)) = user.filter(|(view, _)| view.is_configured() && had_address) {
         // The address that the guest OS reports is the most reliable, but the guest may also have a VIP from
         // the pool.
@@ -266,14 +272,14 @@ pub(super) fn job<'a>(
         nic: user.and_then(|(_, nic)| nic),
         ..Consumer::new(key, Some(&claim.object), claim.cluster.as_deref())
     };
-    let answer = answer(allocator, pool, key, address, &consumer, ExistingClaim::Kept)?;
+    let address_ref = fulfil(allocator, pool, key, address, &consumer, ExistingClaim::Kept)?;
 
-    if !answer.reuses_temporary_claim {
+    if !address_ref.reuses_temporary_claim {
         job.steps.extend(leftover?);
     }
-    job.steps.extend(answer.temporary_claim.map(|it| Step::Allocate(vec![it])));
-    job.steps.push(answer.step);
-    job.notes.extend(answer.notes);
+    job.steps.extend(address_ref.temporary_claim.map(|it| Step::Allocate(vec![it])));
+    job.steps.push(address_ref.step);
+    job.notes.extend(address_ref.notes);
     note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
     match fleet.lost_address(claim).filter(|lost| address.is_none_or(|named| named == *lost)) {
         Some(lost) => job.summary = format!("restore the IPAddress for {lost} in pool {}", claim.pool.name),

@@ -4,7 +4,7 @@ use super::{Job, Step};
 use crate::advice::{Code, Command, Failure, Result, refusal, words};
 use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
 use crate::model::preallocations::{self, PinFault};
-use crate::model::{ClaimRecords, lookup, record_command};
+use crate::model::{ClaimEntry, allocate_command, lookup};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Ipam, claims, decode};
@@ -70,7 +70,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     }
     if !pool.object.is_from_file() {
         let mut room = ledger.free(pool);
-        gained.without(&ledger.recorded(pool)).ranges().for_each(|range| room.insert(range));
+        gained.without(&ledger.allocated(pool)).ranges().for_each(|range| room.insert(range));
         leases.iter().for_each(|(address, _)| room.remove(*address));
         // A pool that was derived from its generator shows no sign of a controller, so that is taken from the
         // real pool.
@@ -105,8 +105,9 @@ fn check_added_addresses(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &Ad
             && ledger.blocks(holding, pool)
     };
     // A generated pool may already have been given the range by hand, and may have allocated from it.
-    let unrecorded = gained.without(&ledger.recorded(pool).intersection(&by_hand));
-    let mut held: Vec<_> = ledger.within(&unrecorded).filter(|(_, holding)| is_in_the_way(holding)).collect();
+    let unallocated = gained.without(&ledger.allocated(pool).intersection(&by_hand));
+    let mut held: Vec<_> =
+        ledger.within(&unallocated).filter(|(_, holding)| is_in_the_way(holding)).collect();
     held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
     held.dedup_by_key(|(address, _)| *address);
     if !held.is_empty() {
@@ -149,24 +150,25 @@ fn retry_pending_claims<'a>(
     mut room: AddressSet,
 ) -> Result<()> {
     let inventory = ledger.inventory();
-    let is_waiting =
-        |claim: &&Claim| claim.pool == *pool.key() && claim.answer.is_none() && !claim.object.is_deleting();
+    let is_waiting = |claim: &&Claim| {
+        claim.pool == *pool.key() && claim.address_ref.is_none() && !claim.object.is_deleting()
+    };
     let is_pinned = |claim: &&Claim| {
         matches!(preallocations::fault(ledger, pool, claim), Some((_, PinFault::Ignored(_))))
     };
     let (pinned, waiting): (Vec<_>, Vec<_>) = inventory.claims.iter().filter(is_waiting).partition(is_pinned);
     if let Some(claim) = pinned.first().map(|claim| &claim.object.key) {
-        let answer = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
+        let address_ref = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
         job.suggest(
             "Claims whose BareMetalHost has a preallocated address are not retried, because they would get \
              a different address. To give the first of these claims its preallocated address, run",
-            answer,
+            address_ref,
         );
     }
     // A claim that requests a specific address needs none of the free addresses, and gains nothing from more
     // of them.
     let has_conflict = |claim: &Claim| {
-        let entry = ClaimRecords::of(&ledger.fleet, &claim.object.key);
+        let entry = ClaimEntry::of(&ledger.fleet, &claim.object.key);
         entry.is_some_and(|entry| entry.request_conflict(ledger, pool).is_some())
     };
     let waiting = Vec::from_iter(waiting.into_iter().filter(|claim| !has_conflict(claim)));
@@ -175,13 +177,14 @@ fn retry_pending_claims<'a>(
     let answerable =
         Vec::from_iter(requesting.chain(others.take(room.size().try_into().unwrap_or(usize::MAX))));
     let served = answerable.len();
-    let has_unrecorded = !ledger.in_use_but_not_allocated(pool).is_empty();
-    let mut needs_answering = false;
+    let has_unallocated = !ledger.in_use_but_not_allocated(pool).is_empty();
+    let mut needs_fulfilling = false;
     for claim in answerable {
         if claim.error.is_some() && ipam.never_retries_failed_claims() {
             // The IPAM controller would take the lowest address, even if a gateway or a Machine uses it.
-            let needs_aim =
-                has_unrecorded && !pool.pinned.contains_key(claim.object.name()) && claim.requested.is_none();
+            let needs_aim = has_unallocated
+                && !pool.pinned.contains_key(claim.object.name())
+                && claim.requested.is_none();
             if needs_aim && let Some(assignment) = room.highest().and_then(|it| pool.assignment(it)) {
                 room.remove(assignment.address());
                 let pool = pool.clone();
@@ -190,10 +193,10 @@ fn retry_pending_claims<'a>(
             }
             job.steps.extend(retry(claim)?);
         }
-        needs_answering |= Controller::of(inventory, pool, &claim.object.key.kind) != Controller::Expected;
+        needs_fulfilling |= Controller::of(inventory, pool, &claim.object.key.kind) != Controller::Expected;
     }
-    job.follow.extend(waiting.iter().map(|claim| answered(&claim.object.key)));
-    job.obstacle = if needs_answering {
+    job.follow.extend(waiting.iter().map(|claim| bound(&claim.object.key)));
+    job.obstacle = if needs_fulfilling {
         Some("no IPAM controller handles the pending claims".into())
     } else {
         (served < waiting.len()).then(|| {
@@ -207,16 +210,16 @@ fn retry_pending_claims<'a>(
     job.estimate(format!(
         "{served} of {waiting} can then get an address, which lets the waiting Machines boot."
     ));
-    if needs_answering {
-        let answer = Command::new("claim").flag("--all").namespace(pool.object.namespace());
+    if needs_fulfilling {
+        let address_ref = Command::new("claim").flag("--all").namespace(pool.object.namespace());
         job.suggest(
             "No IPAM controller handles the pending claims. To allocate their addresses, run",
-            answer,
+            address_ref,
         );
-    } else if has_unrecorded && !ipam.never_retries_failed_claims() {
+    } else if has_unallocated && !ipam.never_retries_failed_claims() {
         let warning = "Some addresses of the pool are in use but not allocated, so the IPAM controller may \
              assign them again. To allocate them, run";
-        job.suggest(warning, record_command(pool.object.namespace()));
+        job.suggest(warning, allocate_command(pool.object.namespace()));
     }
     Ok(())
 }
@@ -226,9 +229,9 @@ pub(super) fn retry(claim: &Claim) -> Result<Option<Step>> {
     Ok(Step::edit(Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status")))
 }
 
-pub(super) fn answered(claim: &Key) -> Check {
+pub(super) fn bound(claim: &Key) -> Check {
     Check::new(claim, format!("{claim} has an IPAddress"), |seen| match seen.claims.iter().next() {
-        Some(claim) if claim.answer.is_some() => None,
+        Some(claim) if claim.address_ref.is_some() => None,
         Some(claim) => Some(
             claim
                 .error

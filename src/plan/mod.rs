@@ -178,7 +178,7 @@ impl Job {
                 Step::Allocate(allocations) => {
                     assignments = expected_assignments(allocations).into_iter().chain(assignments).collect()
                 }
-                Step::Answered(claim, given) => drop(assignments.insert(claim.clone(), given.clone())),
+                Step::Bound(claim, given) => drop(assignments.insert(claim.clone(), given.clone())),
                 _ => {}
             }
             steps.push(step);

@@ -7,7 +7,7 @@ use crate::advice::{Command, Result, refusal};
 use crate::inventory::{CLUSTER_LABEL, Claim, Holding, Ledger, MachineView, Pool};
 use crate::model::adoption::{Adoption, release_command};
 use crate::model::moves::{self, MoveHazard};
-use crate::model::{ClaimRecords, RecordUse, UseChecker};
+use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 use crate::object::{Edit, Key, Owner, Scope, json, marks};
 use crate::providers::{capi, claims};
 
@@ -74,15 +74,17 @@ impl MoveMarks {
         // Two Clusters must not both take one claim.
         let mut edits =
             vec![Edit::new(&claim.object, move |it| self.mark(it))?.relying_on("/metadata/labels")];
-        let records = ledger.fleet.records_of(key).iter().map(|record| &record.object);
-        for record in records.filter(|record| record.is_from_file() == claim.object.is_from_file()) {
+        let ip_addresses = ledger.fleet.ip_addresses_of(key).iter().map(|ip_address| &ip_address.object);
+        for ip_address in
+            ip_addresses.filter(|ip_address| ip_address.is_from_file() == claim.object.is_from_file())
+        {
             // An IPAddress that the IPAM controller has adopted moves with its claim.
-            let owner = match record.owner_keys().any(|owner| owner == *key) {
+            let owner = match ip_address.owner_keys().any(|owner| owner == *key) {
                 true if !is_detached => continue,
                 true => None,
                 false => cluster.clone().or(claim.object.as_owner()),
             };
-            edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
+            edits.push(Edit::new(ip_address, move |ip_address| set_owner(ip_address, owner.as_ref()))?);
         }
         Ok(edits.into_iter().filter_map(|edit| Step::edit(edit.live(is_live))).collect())
     }
@@ -119,10 +121,10 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
                 release_command(&claim.object.key),
             ));
     }
-    let unused_records = if view.has_booted() { &[] } else { ledger.fleet.records_of(key) };
-    for record in unused_records {
-        let address = record.address;
-        let pool = inventory.pool(&record.pool);
+    let unused_records = if view.has_booted() { &[] } else { ledger.fleet.ip_addresses_of(key) };
+    for ip_address in unused_records {
+        let address = ip_address.address;
+        let pool = inventory.pool(&ip_address.pool);
         let is_rival = |it: &&Holding| {
             (it.holder != view.key() || it.site().is_some())
                 && !it.is_request
@@ -148,7 +150,7 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
 pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
     let fleet = &ledger.fleet;
     let checker = UseChecker::new(ledger);
-    let entries = ClaimRecords::all(fleet).filter(|entry| {
+    let entries = ClaimEntry::all(fleet).filter(|entry| {
         entry.is_in(fleet, scope)
             && entry.deleting().is_none()
             && only.is_none_or(|it| it.key() == entry.pool)
@@ -156,13 +158,13 @@ pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>
     entries.filter_map(|entry| attach(&checker, &entry).transpose()).collect()
 }
 
-fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Option<Job>> {
+fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimEntry<'a>) -> Result<Option<Job>> {
     let ledger = checker.ledger;
     let fleet = &checker.ledger.fleet;
     let inventory = checker.ledger.inventory();
     let Some((pool, address)) = inventory.pool(entry.pool).zip(entry.address()) else { return Ok(None) };
     let user = match checker.use_of(entry, None) {
-        RecordUse::Used { by, .. } if !checker.is_reserved(entry) => Some(by),
+        ClaimUse::Used { by, .. } if !checker.is_reserved(entry) => Some(by),
         _ => None,
     };
     let owner = user.as_ref().and_then(|user| moves::rightful_owner(fleet, entry, user));
@@ -175,7 +177,8 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
     };
     let Some(claim) = entry.claim else {
         let owner = pool.object.as_owner();
-        let edit = Edit::new(entry.claim_or_record, move |record| set_owner(record, owner.as_ref()))?;
+        let edit =
+            Edit::new(entry.claim_or_ip_address, move |ip_address| set_owner(ip_address, owner.as_ref()))?;
         return job(
             "mark it so that `clusterctl move` moves it with its pool".into(),
             Vec::from_iter(Step::edit(edit)),

@@ -8,7 +8,7 @@ use super::release::preallocated;
 use super::{Allocator, Consumer, DeletionReason, Job, Release, Step, grow};
 use crate::advice::{Note, Result, refusal, unusable, words};
 use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
-use crate::model::{ClaimRecords, lookup, preallocations};
+use crate::model::{ClaimEntry, lookup, preallocations};
 use crate::net::AddressSpec;
 use crate::object::marks::Purpose;
 use crate::object::{Edit, Key, Kind, Name};
@@ -33,7 +33,7 @@ struct Pin<'a> {
     /// The address that the host's Machine has from the pool now.
     present: Option<IpAddr>,
     /// The reservations whose reason is the host's name. The preallocation replaces them.
-    reservations: Vec<ClaimRecords<'a>>,
+    reservations: Vec<ClaimEntry<'a>>,
     risks: Vec<Note>,
 }
 
@@ -116,7 +116,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let view = fleet.on_host(&request.host.namespace, &request.host.name);
     let claim = request.host.sibling(pinning(pool)?.1.claim.clone(), claim_name(name, pool.key()));
     if !allocator.can_choose_from(pool) {
-        return Err(allocator.unreadable_records(pool));
+        return Err(allocator.unreadable_ip_addresses(pool));
     }
     let is_known = view.is_none_or(|view| allocator.loss_in(view, pool).is_none());
     let of_machine = view.and_then(|view| fleet.address_of(view, pool.key()));
@@ -124,7 +124,9 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let mut consumer =
         Consumer::new(view.map_or(&claim, MachineView::key), None, view.and_then(|it| it.cluster_name()));
     let of_machine = view.iter().flat_map(|view| fleet.claims_of(view)).filter(|claim| {
-        fleet.claim_or_record(claim).is_some_and(|it| matches!(Purpose::of(it), None | Some(Purpose::Nic)))
+        fleet
+            .claim_or_ip_address(claim)
+            .is_some_and(|it| matches!(Purpose::of(it), None | Some(Purpose::Nic)))
     });
     consumer.own_claims = of_machine.map(|it| it.name.clone()).chain([claim.name.clone()]).collect();
 
@@ -136,7 +138,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let named = request.address.map(|spec| spec.range().first());
     let address = named.or(pool.pin_of(name)).or(present).or_else(reserved_for_it);
     let mut reservations =
-        address.map(|address| ClaimRecords::reservations_at(ledger, address, pool.key())).unwrap_or_default();
+        address.map(|address| ClaimEntry::reservations_at(ledger, address, pool.key())).unwrap_or_default();
     reservations.retain(|entry| entry.reason() == Some(name));
     consumer.own_claims.extend(reservations.iter().map(|entry| entry.key.name.clone()));
     let address = match address {
@@ -214,7 +216,7 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         // Each side writes before it reads. So either this run sees another claim for the address, or the
         // other run sees the preallocation.
         let checks = |after| {
-            ipam.record_kinds()
+            ipam.ip_address_kinds()
                 .iter()
                 .map(move |kind| Step::Require(no_other_claim_check(kind, pool, pins, after)))
         };
@@ -248,11 +250,13 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         ));
     }
     let claims = pins.keys().flat_map(|name| allocator.inventory.claims.named(&key.namespace, name));
-    for claim in claims.filter(|it| it.pool == *key && it.answer.is_none() && !pool.object.is_from_file()) {
+    for claim in
+        claims.filter(|it| it.pool == *key && it.address_ref.is_none() && !pool.object.is_from_file())
+    {
         if claim.error.is_some() && ipam.never_retries_failed_claims() {
             job.steps.extend(grow::retry(claim)?);
         }
-        job.follow.push(grow::answered(&claim.object.key));
+        job.follow.push(grow::bound(&claim.object.key));
     }
     Ok(job)
 }
@@ -262,9 +266,9 @@ fn no_other_claim_check(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, 
         pins.values().map(|it| (it.address, (it.host.to_owned(), it.own_claims.clone()))).collect();
     let key = pool.key().clone();
     Check::of_all(kind, pool.object.namespace(), "the addresses are free", move |seen| {
-        seen.records.iter().filter(|record| record.pool == key).find_map(|record| {
+        seen.ip_addresses.iter().filter(|ip_address| ip_address.pool == key).find_map(|ip_address| {
             let (host, _) =
-                wanted.get(&record.address).filter(|(_, own)| !own.contains(&record.claim.name))?;
+                wanted.get(&ip_address.address).filter(|(_, own)| !own.contains(&ip_address.claim.name))?;
             let outcome = if is_written {
                 format!(
                     "the preallocation is already written, so preallocate another address for \
@@ -273,7 +277,10 @@ fn no_other_claim_check(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, 
             } else {
                 "nothing was written".into()
             };
-            Some(format!("{} has just been allocated for {}; {outcome}", record.address, record.claim))
+            Some(format!(
+                "{} has just been allocated for {}; {outcome}",
+                ip_address.address, ip_address.claim
+            ))
         })
     })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Release;
 use crate::inventory::{Check, Inventory, Ledger, Nic, Source};
-use crate::model::{ClaimRecords, RecordUse, UseChecker, finalizers_of};
+use crate::model::{ClaimEntry, ClaimUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
 use crate::providers::{self, FinalizerOwner, capi};
@@ -25,13 +25,13 @@ impl Release {
     /// stay.
     pub fn if_proven_unused<'a>(
         checker: &UseChecker<'a>,
-        entry: &ClaimRecords<'a>,
+        entry: &ClaimEntry<'a>,
         ground: DeletionReason,
-    ) -> Result<Self, RecordUse> {
+    ) -> Result<Self, ClaimUse> {
         let departing_user = if let DeletionReason::GivenUpBy(key) = ground { Some(key) } else { None };
         match checker.use_of(entry, departing_user) {
-            RecordUse::Unused(_) => {}
-            RecordUse::Reserved if departing_user.is_none() => {}
+            ClaimUse::Unused(_) => {}
+            ClaimUse::Reserved if departing_user.is_none() => {}
             kept => return Err(kept),
         }
         let inventory = checker.ledger.inventory();
@@ -51,15 +51,17 @@ impl Release {
         // Only the IPAM provider can free an address in an external system, and the provider then deletes the
         // IPAddress.
         let is_writable = providers::ipam(&entry.pool.kind).is_some();
-        let records = entry.records.iter().map(|record| &record.object);
-        let records = records.filter(|record| is_writable && !record.is_from_file());
+        let ip_addresses = entry.ip_addresses.iter().map(|ip_address| &ip_address.object);
+        let ip_addresses = ip_addresses.filter(|ip_address| is_writable && !ip_address.is_from_file());
         let unfinished =
             entry.objects().filter(|it| State::of(it).is_some_and(|state| state != State::Committed));
         Ok(Self {
             claim: entry.key.clone(),
             uid: inventory.claims.get_live(entry.key).and_then(|claim| claim.object.uid.clone()),
             is_parked: entry.claim.is_some_and(|claim| claim.is_parked),
-            records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
+            ip_addresses: ip_addresses
+                .map(|ip_address| (ip_address.key.clone(), ip_address.uid.clone()))
+                .collect(),
             stale_finalizers: stale.iter().map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,
             rest: match inventory.pool(entry.pool) {
@@ -73,10 +75,10 @@ impl Release {
 }
 
 /// The objects that `claim` or `byo-endpoint` would patch to publish an address that it has allocated.
-fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
+fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
     let fleet = &ledger.fleet;
     let inventory = ledger.inventory();
-    let view = fleet.user_of(entry.claim_or_record).map(|(view, _)| view);
+    let view = fleet.user_of(entry.claim_or_ip_address).map(|(view, _)| view);
     let mut keys = BTreeSet::new();
     match entry.purpose() {
         Some(Purpose::Nic | Purpose::Static) => {
@@ -99,7 +101,7 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
         // An infrastructure machine that is read by itself has none of its cluster's pools.
         (reference != Some(entry.pool)).then_some((nic, index.checked_sub(fixed)?))
     });
-    let addresses: Vec<_> = entry.records.iter().map(|record| record.address).collect();
+    let addresses: Vec<_> = entry.ip_addresses.iter().map(|ip_address| ip_address.address).collect();
     let check = |key: &Key| {
         let subject = key.clone();
         let addresses = addresses.clone();
@@ -126,9 +128,9 @@ fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
 
 /// The objects that a claim's consumer annotation can mean. There may be several, because the annotation has
 /// no API group.
-pub(super) fn consumers(inventory: &Inventory, entry: &ClaimRecords) -> Vec<Key> {
+pub(super) fn consumers(inventory: &Inventory, entry: &ClaimEntry) -> Vec<Key> {
     let Some((kind, name)) =
-        entry.claim_or_record.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
+        entry.claim_or_ip_address.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
     else {
         return Vec::new();
     };

@@ -14,7 +14,7 @@ use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Holding, Ledger, MachineView, Pool, Source, claim_name};
 use crate::model::adoption::release_command;
-use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, preallocations};
+use crate::model::{ClaimEntry, ClaimUse, Clock, UseChecker, finalizers_of, lookup, preallocations};
 use crate::net::AddressRange;
 use crate::object::{Key, Name, Scope};
 use crate::providers::{self, KindGroup, claims};
@@ -62,7 +62,7 @@ impl<'a> ReleasePlanner<'a> {
         let fleet = &self.ledger.fleet;
         let mut jobs = Vec::new();
         let mut doubt = None;
-        for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
+        for entry in ClaimEntry::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.checker.is_reserved(&entry) {
                 if self.clock.is_old(entry.created())
                     && let Some(cluster) = entry.missing_endpoint_cluster(fleet.inventory)
@@ -78,7 +78,7 @@ impl<'a> ReleasePlanner<'a> {
                 continue;
             }
             match self.checker.use_of(&entry, None) {
-                RecordUse::Unused(why)
+                ClaimUse::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
                     if let Some(user) = entry.possible_external_user(fleet) {
@@ -94,7 +94,7 @@ impl<'a> ReleasePlanner<'a> {
                     let job = self.job(&entry, &why);
                     jobs.push(job.unwrap_or_else(|failure| blank_job(&entry, &why).refused(failure)));
                 }
-                RecordUse::Unproven(why) | RecordUse::Moved(why) => {
+                ClaimUse::Unproven(why) | ClaimUse::Moved(why) => {
                     doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
                 }
                 _ => {}
@@ -148,7 +148,7 @@ impl<'a> ReleasePlanner<'a> {
             ReleaseTarget::Host(host) => *claim == claim_name(&host.name, pool.key()),
             ReleaseTarget::Address(named) => {
                 named == address
-                    && ClaimRecords::at(self.ledger, *address).iter().all(|it| it.pool != pool.key())
+                    && ClaimEntry::at(self.ledger, *address).iter().all(|it| it.pool != pool.key())
             }
             ReleaseTarget::Claim(_) | ReleaseTarget::Range(_) => false,
         };
@@ -174,7 +174,7 @@ impl<'a> ReleasePlanner<'a> {
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
         let fleet = &self.ledger.fleet;
         let meant = name.without_claim_alias();
-        let all = ClaimRecords::all(fleet);
+        let all = ClaimEntry::all(fleet);
         let entries: Vec<_> = all.filter(|it| meant.matches(it.key) && it.is_in(fleet, self.scope)).collect();
         match &entries[..] {
             [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist; nothing to do"),
@@ -185,8 +185,8 @@ impl<'a> ReleasePlanner<'a> {
 
     fn by_range(&self, range: AddressRange) -> Vec<Result<Vec<Job>>> {
         let held = self.ledger.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
-        let recorded = held.filter(|address| !ClaimRecords::at(self.ledger, *address).is_empty());
-        let mut plans = Vec::from_iter(recorded.map(|address| self.by_address(address)));
+        let allocated = held.filter(|address| !ClaimEntry::at(self.ledger, *address).is_empty());
+        let mut plans = Vec::from_iter(allocated.map(|address| self.by_address(address)));
         if plans.is_empty() {
             return vec![self.nothing_to_do(
                 &range.to_string(),
@@ -195,7 +195,7 @@ impl<'a> ReleasePlanner<'a> {
             )];
         }
         let jobs = Vec::from_iter(plans.iter_mut().flatten().flatten());
-        let entries = jobs.iter().filter_map(|job| ClaimRecords::of(&self.ledger.fleet, &job.subject));
+        let entries = jobs.iter().filter_map(|job| ClaimEntry::of(&self.ledger.fleet, &job.subject));
         // Every job has the risk, so that a range is freed completely or not at all.
         if let Some(risk) = range::risk(&self.checker, range, entries) {
             jobs.into_iter().for_each(|job| job.notes.push(risk.clone()));
@@ -205,7 +205,7 @@ impl<'a> ReleasePlanner<'a> {
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
         let ledger = self.ledger;
-        let all = ClaimRecords::at(self.ledger, address);
+        let all = ClaimEntry::at(self.ledger, address);
         let (entries, elsewhere): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
         if entries.is_empty() {
@@ -281,7 +281,7 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     /// The job for a claim that the user named, or the reason to keep the claim.
-    fn checked(&self, entry: &ClaimRecords<'a>) -> Result<Job> {
+    fn checked(&self, entry: &ClaimEntry<'a>) -> Result<Job> {
         let label = entry.label();
         if self.clock.is_in_grace(entry) {
             return Err(refusal!("{label} is still in its pool's reuse grace period")
@@ -290,7 +290,7 @@ impl<'a> ReleasePlanner<'a> {
         // Nothing can be about to use a claim that an interrupted `release` has begun to delete.
         let is_begun = self.checker.is_going(entry) || entry.has_lost_claim();
         match self.checker.use_of(entry, None) {
-            RecordUse::Reserved => {
+            ClaimUse::Reserved => {
                 let reason = entry.reason();
                 let why =
                     reason.map_or("it was reserved".into(), |text| format!("it was reserved for {text}"));
@@ -301,7 +301,7 @@ impl<'a> ReleasePlanner<'a> {
                 );
                 Ok(job)
             }
-            RecordUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
+            ClaimUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
                 let force = entry.release_command(self.ledger).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so a Machine or Cluster may be about to use it")
@@ -311,20 +311,20 @@ impl<'a> ReleasePlanner<'a> {
                         force,
                     ))
             }
-            RecordUse::Unused(why) => self.job(entry, &why),
+            ClaimUse::Unused(why) => self.job(entry, &why),
             kept => Err(self.refusal(entry, &kept)),
         }
     }
 
-    fn refusal(&self, entry: &ClaimRecords<'a>, kept: &RecordUse) -> Failure {
+    fn refusal(&self, entry: &ClaimEntry<'a>, kept: &ClaimUse) -> Failure {
         let label = entry.label();
         match (kept, self.checker.user_of_address(entry, None)) {
-            (RecordUse::Used { .. }, Some(user)) if user.source == Source::Gateway => {
+            (ClaimUse::Used { .. }, Some(user)) if user.source == Source::Gateway => {
                 self.held(label, user, entry)
             }
-            (RecordUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
-            (RecordUse::Used { by, how }, _) => in_use(label, how, self.ledger.fleet.view(by)),
-            (RecordUse::Moved(why), _) => {
+            (ClaimUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
+            (ClaimUse::Used { by, how }, _) => in_use(label, how, self.ledger.fleet.view(by)),
+            (ClaimUse::Moved(why), _) => {
                 refusal!("{label} may be in use: {why}").hints(entry.unmark_as_moved_hint())
             }
             _ => refusal!("{label} may be in use: {kept}").hint(
@@ -334,7 +334,7 @@ impl<'a> ReleasePlanner<'a> {
         }
     }
 
-    fn held(&self, what: impl Display, user: &Holding, entry: &ClaimRecords) -> Failure {
+    fn held(&self, what: impl Display, user: &Holding, entry: &ClaimEntry) -> Failure {
         if user.source == Source::Gateway {
             let advice = "The IPAddress keeps the pool from assigning the gateway. Remove the address \
                           from the pool's ranges first, and then run";
@@ -345,7 +345,7 @@ impl<'a> ReleasePlanner<'a> {
         in_use(what, user, machine)
     }
 
-    fn job(&self, entry: &ClaimRecords<'a>, why: &str) -> Result<Job> {
+    fn job(&self, entry: &ClaimEntry<'a>, why: &str) -> Result<Job> {
         let inventory = self.ledger.inventory();
         let mut job = blank_job(entry, why);
         let ground = DeletionReason::Request { without_controller: self.without_controller };
@@ -358,7 +358,7 @@ impl<'a> ReleasePlanner<'a> {
             )
             .suggest(
                 "Free the address in that system, and then delete the IPAddress with",
-                Command::kubectl("delete", &entry.claim_or_record.key),
+                Command::kubectl("delete", &entry.claim_or_ip_address.key),
             ));
         }
         for hold in finalizers_of(inventory, entry) {
@@ -392,7 +392,7 @@ impl<'a> ReleasePlanner<'a> {
     }
 }
 
-fn blank_job(entry: &ClaimRecords, why: &str) -> Job {
+fn blank_job(entry: &ClaimEntry, why: &str) -> Job {
     let name = entry.address().map_or(entry.key.to_string(), |it| format!("address {it}"));
     Job::new(entry.key, name, format!("free the address; {why}"))
 }
@@ -408,7 +408,7 @@ fn in_use(what: impl Display, how: impl Display, machine: Option<&MachineView>) 
     refusal!("{what} is in use: it is {how}").hint(hint)
 }
 
-fn ambiguous(target: impl Display, entries: &[ClaimRecords]) -> Failure {
+fn ambiguous(target: impl Display, entries: &[ClaimEntry]) -> Failure {
     let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
     let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
     unusable!("{target} matches several claims: {keys}")

@@ -84,13 +84,14 @@ fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
         Step::Allocate(allocations) => allocations.iter().map(of_allocation).collect(),
         Step::HandOver(handover) => vec![of_allocation(&handover.target)],
         Step::Release(release) => {
-            vec![(release.claim.to_string(), json!([release.uid, release.records, release.stale_finalizers]))]
+            vec![(
+                release.claim.to_string(),
+                json!([release.uid, release.ip_addresses, release.stale_finalizers]),
+            )]
         }
-        Step::Answered(..)
-        | Step::Touch(_)
-        | Step::Require(_)
-        | Step::Await(_)
-        | Step::WithAssignments(_) => Vec::new(),
+        Step::Bound(..) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => {
+            Vec::new()
+        }
     };
     steps.iter().flat_map(of_step).collect()
 }

@@ -8,7 +8,7 @@ use super::stored_reason::stored_reason;
 use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
-use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
+use crate::model::{ClaimEntry, UnallocatedAddress, find_unallocated};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Scope};
@@ -31,7 +31,7 @@ pub struct Reservation<'a> {
 impl Reservation<'_> {
     /// Whether an existing reservation satisfies this request. A reservation that has no Cluster yet can be
     /// given to any Cluster in its namespace.
-    fn is_met_by(&self, entry: &ClaimRecords) -> bool {
+    fn is_met_by(&self, entry: &ClaimEntry) -> bool {
         let is_for_reason = entry.reason().is_none_or(|reason| reason == self.reason);
         let is_for_cluster = match (self.cluster, entry.cluster()) {
             (None, present) => present.is_none(),
@@ -146,7 +146,7 @@ impl<'a> ReservePlanner<'a> {
                         .hint("Choose another address, or free this address with `release` first."));
                 }
                 job.held.extend(self.allocator.allocated(&claim));
-                if !job.held.is_empty() || entry.claim_or_record.is_from_file() {
+                if !job.held.is_empty() || entry.claim_or_ip_address.is_from_file() {
                     // The Cluster that `-c` names becomes the owner, if it is not the owner yet.
                     if let Some(owner) = &consumer.owner {
                         job.steps.extend(MoveMarks::to(owner).edits(ledger, entry.key)?);
@@ -201,7 +201,7 @@ impl<'a> ReservePlanner<'a> {
         let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
         if let Some(address) = wanted.address {
             let existing =
-                ClaimRecords::reservations_at(self.ledger, address, wanted.pool.key()).into_iter().next();
+                ClaimEntry::reservations_at(self.ledger, address, wanted.pool.key()).into_iter().next();
             return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
         }
         // The first reservation with a reason is named after the reason alone. Each further Cluster gets its
@@ -234,14 +234,14 @@ impl<'a> ReservePlanner<'a> {
 
     /// Plans one job for each static address and endpoint that a pool, or just the pool `only`, could still
     /// assign.
-    pub fn unrecorded(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
-        let mut all = find_unrecorded(self.ledger, scope);
+    pub fn unallocated(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
+        let mut all = find_unallocated(self.ledger, scope);
         all.retain(|one| only.is_none_or(|pool| pool.key() == one.pool.key()));
-        all.iter().map(|one| self.record(one)).collect()
+        all.iter().map(|one| self.allocate(one)).collect()
     }
 
-    fn record(&mut self, one: &Unrecorded<'a>) -> Job {
-        let &Unrecorded { address, pool, holding, .. } = one;
+    fn allocate(&mut self, one: &UnallocatedAddress<'a>) -> Job {
+        let &UnallocatedAddress { address, pool, holding, .. } = one;
         let name = match holding.source {
             _ if holding.abroad.is_some() => format!("address {address}"),
             Source::Endpoint => {
@@ -259,7 +259,7 @@ impl<'a> ReservePlanner<'a> {
             && !holding.source.is_outside_clusters()
             && holding.abroad.is_none();
         let allocation = match is_own {
-            true => self.record_for_user(one),
+            true => self.allocate_for_user(one),
             // An ownerReference cannot cross namespaces, and a device keeps its address when its object is
             // deleted.
             false => {
@@ -286,8 +286,8 @@ impl<'a> ReservePlanner<'a> {
     }
 
     /// The allocation that `claim` or `byo-endpoint` would have made for the address's user.
-    fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Allocation> {
-        let &Unrecorded { address, pool, holding, .. } = one;
+    fn allocate_for_user(&mut self, one: &UnallocatedAddress<'a>) -> Result<Allocation> {
+        let &UnallocatedAddress { address, pool, holding, .. } = one;
         let inventory = self.ledger.inventory();
         let user = holding.holder;
         let live = inventory.live_object(user);
@@ -297,7 +297,7 @@ impl<'a> ReservePlanner<'a> {
             None => (Purpose::Endpoint, "endpoint".into()),
         };
 
-        let is_available = |claim: &Key| match ClaimRecords::of(&self.ledger.fleet, claim) {
+        let is_available = |claim: &Key| match ClaimEntry::of(&self.ledger.fleet, claim) {
             Some(_) => {
                 !self.allocator.is_going(claim) && self.allocator.address_of(claim, pool) == Some(address)
             }

@@ -24,7 +24,7 @@ pub enum Step {
     Allocate(Vec<Allocation>),
     HandOver(Box<HandOver>),
     /// Writes nothing: the steps before it have given this claim its address.
-    Answered(Key, Assignment),
+    Bound(Key, Assignment),
     Release(Release),
     /// Re-reads an object, and stops the job if there is an objection.
     Require(Check),
@@ -53,7 +53,7 @@ pub struct Release {
     pub uid: Option<String>,
     pub is_parked: bool,
     /// The claim's IPAddresses, with their UIDs.
-    pub records: Vec<(Key, Option<String>)>,
+    pub ip_addresses: Vec<(Key, Option<String>)>,
     /// The finalizers to remove from the claim and the IPAddresses, because no controller will remove them.
     pub stale_finalizers: Vec<String>,
     /// Whether the job must wait until the objects are gone, and cannot leave them for their controller to

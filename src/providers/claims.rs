@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{self, Conditions, Reference, non_empty};
 use super::{AllocationOrder, Decoded, KindGroup, Provider, Reader, capi};
-use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Flaws, Record};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Flaws, IpAddress};
 use crate::net::parse_address;
 use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
 
@@ -30,9 +30,10 @@ fn claim(mut object: Object, body: Body) -> Decoded {
     object.labels.retain(|label, _| !is_parked || label != CLUSTER_LABEL);
     // `clusterctl move` drops the status, and no controller restores it on a claim that is labelled as
     // belonging to no Cluster. Such a claim's IPAddress has the claim's name.
-    let answer = non_empty(body.field("status.addressRef.name")?).or(is_parked.then(|| object.name().into()));
-    let answer = answer.map(|name| object.key.sibling(ADDRESS, name));
-    let error = if answer.is_none() { complaint(&body.status()?) } else { None };
+    let address_ref =
+        non_empty(body.field("status.addressRef.name")?).or(is_parked.then(|| object.name().into()));
+    let address_ref = address_ref.map(|name| object.key.sibling(ADDRESS, name));
+    let error = if address_ref.is_none() { complaint(&body.status()?) } else { None };
     let pool = spec.pool_ref.pool_key(object.namespace());
     Ok(Entry::new(Claim {
         requested: super::ipam(&pool.kind).and_then(|ipam| ipam.requested(&object)),
@@ -40,7 +41,7 @@ fn claim(mut object: Object, body: Body) -> Decoded {
         cluster: non_empty(spec.cluster_name).or_else(|| object.label(CLUSTER_LABEL).map(str::to_owned)),
         consumer_cluster: capi::consumer_cluster(&object),
         is_parked,
-        answer,
+        address_ref,
         error,
         object,
     }))
@@ -60,7 +61,7 @@ fn complaint(conditions: &Conditions) -> Option<String> {
 /// The spec of an IPAddress. The aliases are the field names in Metal3's own IPAddress.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct RecordSpec {
+pub(super) struct IpAddressSpec {
     address: String,
     prefix: i64,
     gateway: String,
@@ -71,7 +72,7 @@ pub(super) struct RecordSpec {
 }
 
 fn address(object: Object, body: Body) -> Decoded {
-    let spec: RecordSpec = body.spec()?;
+    let spec: IpAddressSpec = body.spec()?;
     let mut pool = spec.pool_ref.pool_key(object.namespace());
     // The in-cluster IPAM controller matches an IPAddress by its pool's kind and name, whatever the API
     // group.
@@ -80,10 +81,10 @@ fn address(object: Object, body: Body) -> Decoded {
     {
         pool = Key::new(reader.kind, if reader.is_namespaced { object.namespace() } else { "" }, pool.name);
     }
-    record(object, spec, pool, CLAIM)
+    ip_address(object, spec, pool, CLAIM)
 }
 
-pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -> Decoded {
+pub(super) fn ip_address(object: Object, spec: IpAddressSpec, pool: Key, claim: Kind) -> Decoded {
     let prefix = spec.prefix;
     let claim = object.key.sibling(claim, spec.claim_ref.name);
     let address = parse_address(&spec.address).map_err(serde::de::Error::custom)?;
@@ -97,7 +98,7 @@ pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -
         [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),
         _ => None,
     };
-    let record = Record {
+    let ip_address = IpAddress {
         consumer_cluster: capi::consumer_cluster(&object),
         object,
         address,
@@ -107,7 +108,7 @@ pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -
         is_twin: twin_of.is_some(),
         claim: twin_of.unwrap_or(claim),
     };
-    Ok(Entry::with_flaws(record, flaws))
+    Ok(Entry::with_flaws(ip_address, flaws))
 }
 
 /// The API version for new claims. If the files have no claim yet, it is the version of their Cluster API
@@ -143,7 +144,7 @@ pub fn claim_draft(order: &AllocationOrder) -> Draft {
     order.draft(order.claim.clone(), &api_version(order.coverage), spec)
 }
 
-pub(super) fn record_spec(Assignment { host, gateway, .. }: &Assignment) -> Value {
+pub(super) fn ip_address_spec(Assignment { host, gateway, .. }: &Assignment) -> Value {
     let mut spec = json!({"address": host.addr(), "prefix": host.prefix_len()});
     gateway.iter().for_each(|gateway| spec["gateway"] = json!(gateway.spelling));
     spec
@@ -155,7 +156,7 @@ pub(super) fn address_draft(
     claim: &str,
     assignment: &Assignment,
 ) -> Draft {
-    let mut spec = record_spec(assignment);
+    let mut spec = ip_address_spec(assignment);
     spec["claimRef"] = json!({"name": claim});
     spec["poolRef"] = pool_reference(order.pool.key());
     order.draft(order.claim.sibling(ADDRESS, name), &api_version(order.coverage), spec)
@@ -163,9 +164,9 @@ pub(super) fn address_draft(
 
 /// Points a claim at its IPAddress. The whole status is replaced, because older conditions would contradict
 /// it.
-pub(super) fn answer(claim: &mut Value, record: &Key) {
-    if json::text(claim, "/status/addressRef/name") != Some(&record.name) {
-        json::set(claim, &["status"], json!({"addressRef": {"name": record.name}}));
+pub(super) fn set_address_ref(claim: &mut Value, ip_address: &Key) {
+    if json::text(claim, "/status/addressRef/name") != Some(&ip_address.name) {
+        json::set(claim, &["status"], json!({"addressRef": {"name": ip_address.name}}));
     }
 }
 

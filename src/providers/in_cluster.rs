@@ -37,7 +37,7 @@ const SHAPES: &[KnownFields] = &[(
     "",
     "addresses excludedAddresses prefix gateway allocateReservedIPAddresses addressReuseGracePeriodSeconds subnet start end",
 )];
-static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
+static IP_ADDRESS_KINDS: [Kind; 1] = [claims::ADDRESS];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -131,8 +131,8 @@ fn layout(mut spec: Spec, flaws: &mut Flaws) -> Layout {
 struct InCluster;
 
 impl Ipam for InCluster {
-    fn record_kinds(&self) -> &'static [Kind] {
-        &RECORD_KINDS
+    fn ip_address_kinds(&self) -> &'static [Kind] {
+        &IP_ADDRESS_KINDS
     }
 
     fn names_by_address(&self) -> bool {
@@ -142,15 +142,15 @@ impl Ipam for InCluster {
     /// The IPAddress is created before the claim, so that the IPAM controller adopts it and cannot choose
     /// another.
     fn request(&self, order: &AllocationOrder, assignment: &Assignment) -> Vec<Draft> {
-        vec![self.record(order, assignment), claims::claim_draft(order)]
+        vec![self.ip_address(order, assignment), claims::claim_draft(order)]
     }
 
-    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
+    fn ip_address(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
         claims::address_draft(order, &order.claim.name, &order.claim.name, assignment)
     }
 
-    fn answer(&self, claim: &mut Value, record: &Key) {
-        claims::answer(claim, record);
+    fn set_address_ref(&self, claim: &mut Value, ip_address: &Key) {
+        claims::set_address_ref(claim, ip_address);
     }
 
     fn clusterctl_name(&self) -> &'static str {

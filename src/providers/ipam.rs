@@ -14,7 +14,7 @@ use crate::object::{Draft, Edit, Key, Kind, Object, Owner, json};
 /// An IPAM provider whose IPAddresses the plugin can create itself.
 pub trait Ipam: Sync {
     /// Every kind that the IPAM controller counts as an allocated address.
-    fn record_kinds(&self) -> &'static [Kind];
+    fn ip_address_kinds(&self) -> &'static [Kind];
 
     /// Whether an IPAddress is named after its address, so that a duplicate cannot be created. If so, a claim
     /// can request an address. If not, the IPAM controller adopts an IPAddress that already exists.
@@ -41,7 +41,7 @@ pub trait Ipam: Sync {
     }
 
     /// The IPAddress that the IPAM controller would create.
-    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft;
+    fn ip_address(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft;
 
     /// The matching IPAddress in the provider's other API group, for a controller that would not see the
     /// first.
@@ -54,7 +54,7 @@ pub trait Ipam: Sync {
     }
 
     /// Points a claim's status at its IPAddress.
-    fn answer(&self, claim: &mut Value, record: &Key);
+    fn set_address_ref(&self, claim: &mut Value, ip_address: &Key);
 
     /// Whether the IPAM controller never retries a claim that has an error.
     fn never_retries_failed_claims(&self) -> bool {

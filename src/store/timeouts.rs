@@ -13,7 +13,7 @@ pub const INTERRUPT_GRACE: Duration = Duration::from_secs(3);
 #[derive(Clone, Copy)]
 pub struct Timeouts {
     /// How long the IPAM controller has to allocate an IPAddress for at least one claim.
-    pub answer: Duration,
+    pub allocation: Duration,
     /// How long a controller has to copy a change or finish a deletion.
     pub step: Duration,
     /// How long `--wait` waits.
@@ -31,7 +31,7 @@ impl Timeouts {
         let brief = |seconds| scaled(Duration::from_secs(seconds));
         Self {
             // With `--without-controller`, a controller that does run still gets a moment to allocate.
-            answer: if without_controller { brief(2) } else { or_seconds(15) },
+            allocation: if without_controller { brief(2) } else { or_seconds(15) },
             step: or_seconds(30),
             follow: or_seconds(600),
             glance: brief(3).min(or_seconds(30)),

@@ -115,9 +115,9 @@ impl Transport {
         loop {
             let error = match attempt().await {
                 Err(error) if error.is_transient() && !(error.is_cache_cold() && call.is_from_cache) => error,
-                answered => {
+                bound => {
                     self.unanswered.set(None);
-                    return answered;
+                    return bound;
                 }
             };
             let (cost, pause) = match &error {

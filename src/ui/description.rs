@@ -66,7 +66,7 @@ impl TreeBuilder<'_> {
         let endpoint = cluster.endpoint.map_or("not set".into(), ToString::to_string);
         let endpoint = titled(format!("Endpoint {endpoint}"), [])
             .with(cluster.copies.iter().map(copy))
-            .with(cluster.records.iter().map(source))
+            .with(cluster.ip_addresses.iter().map(source))
             .with(self.findings(|it| cluster.is_of_endpoint(it)));
         let machines = cluster.machines.iter().map(|machine| self.machine(machine, Parent::Cluster));
         titled(cluster.key.to_string(), []).with([endpoint]).with(machines)

@@ -117,8 +117,8 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Allocate(allocations) => allocations.iter().map(|it| line(reservation(it))).collect(),
         Step::HandOver(it) => line(format!("allocate {} for {}", address(&it.target), it.target.claim)),
         Step::Release(release) => {
-            let records = release.records.iter().map(|(key, _)| key);
-            let keys = release.uid.iter().map(|_| &release.claim).chain(records);
+            let ip_addresses = release.ip_addresses.iter().map(|(key, _)| key);
+            let keys = release.uid.iter().map(|_| &release.claim).chain(ip_addresses);
             let touches = release.publishers.iter().map(|publisher| line(touch(&publisher.key)));
             touches.chain(keys.map(|key| line(format!("delete {key}")))).collect()
         }
@@ -128,7 +128,7 @@ fn describe(ui: &Ui, step: &Step) -> String {
         )),
         Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
-        Step::Answered(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
+        Step::Bound(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
     }
 }
 

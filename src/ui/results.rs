@@ -172,7 +172,7 @@ fn step_as_json(step: &Step) -> Vec<Value> {
         Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
         Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],
         Step::Announce(_)
-        | Step::Answered(..)
+        | Step::Bound(..)
         | Step::Touch(_)
         | Step::Require(_)
         | Step::Await(_)

@@ -36,8 +36,8 @@ pub fn of(jobs: &[&Job], destination: Destination) -> Result<String> {
                 Step::Edit(edit) => (Write::Patch, vec![edit.key]),
                 Step::HandOver(it) => (Write::Patch, vec![it.target.claim]),
                 Step::Release(it) => {
-                    let records = it.records.into_iter().map(|(key, _)| key);
-                    (Write::Delete, records.chain(it.uid.map(|_| it.claim)).collect())
+                    let ip_addresses = it.ip_addresses.into_iter().map(|(key, _)| key);
+                    (Write::Delete, ip_addresses.chain(it.uid.map(|_| it.claim)).collect())
                 }
                 Step::Allocate(all) => (Write::Allocate, all.into_iter().map(|it| it.claim).collect()),
                 _ => continue,

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::attempt::{Attempt, Stage};
 use crate::advice::refusal;
-use crate::inventory::{Inventory, Pool, Record};
+use crate::inventory::{Inventory, IpAddress, Pool};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::object::marks::State;
@@ -15,21 +15,24 @@ use crate::plan::Allocation;
 const SPREAD: u128 = 32;
 
 /// One consistent read of pools and their IPAddresses.
-pub struct CurrentRecords<'a> {
+pub struct CurrentAllocations<'a> {
     current: &'a Inventory,
     planned: &'a Inventory,
-    by_address: HashMap<IpAddr, Vec<&'a Record>>,
+    by_address: HashMap<IpAddr, Vec<&'a IpAddress>>,
 }
 
-impl<'a> CurrentRecords<'a> {
+impl<'a> CurrentAllocations<'a> {
     pub fn new(current: &'a Inventory, planned: &'a Inventory) -> Self {
         let mut by_address: HashMap<_, Vec<_>> = HashMap::new();
-        current.records.iter().for_each(|record| by_address.entry(record.address).or_default().push(record));
+        current
+            .ip_addresses
+            .iter()
+            .for_each(|ip_address| by_address.entry(ip_address.address).or_default().push(ip_address));
         Self { current, planned, by_address }
     }
 
-    pub fn get(&self, key: &Key) -> Option<&'a Record> {
-        self.current.records.get(key)
+    pub fn get(&self, key: &Key) -> Option<&'a IpAddress> {
+        self.current.ip_addresses.get(key)
     }
 
     /// The allocation's pool as it is now, or as it was planned if the cluster does not have the pool.
@@ -37,21 +40,23 @@ impl<'a> CurrentRecords<'a> {
         self.current.pools.get(allocation.pool.key()).unwrap_or(&allocation.pool)
     }
 
-    fn competes(&self, record: &Record, pool: &Pool) -> bool {
-        record.pool == *pool.key()
-            || self.planned.pool(&record.pool).and_then(Pool::network) == pool.network()
+    fn competes(&self, ip_address: &IpAddress, pool: &Pool) -> bool {
+        ip_address.pool == *pool.key()
+            || self.planned.pool(&ip_address.pool).and_then(Pool::network) == pool.network()
     }
 
     /// The IPAddresses that other claims have for an address.
-    pub fn rivals(&self, address: IpAddr, allocation: &Allocation) -> Vec<&'a Record> {
+    pub fn rivals(&self, address: IpAddr, allocation: &Allocation) -> Vec<&'a IpAddress> {
         let all = self.by_address.get(&address).into_iter().flatten().copied();
-        let is_ally = |record: &Record| {
-            record.pool != *allocation.pool.key()
-                && record.claim.namespace == allocation.claim.namespace
-                && allocation.own_claims.contains(&record.claim.name)
+        let is_ally = |ip_address: &IpAddress| {
+            ip_address.pool != *allocation.pool.key()
+                && ip_address.claim.namespace == allocation.claim.namespace
+                && allocation.own_claims.contains(&ip_address.claim.name)
         };
-        all.filter(|record| {
-            record.claim != allocation.claim && !is_ally(record) && self.competes(record, &allocation.pool)
+        all.filter(|ip_address| {
+            ip_address.claim != allocation.claim
+                && !is_ally(ip_address)
+                && self.competes(ip_address, &allocation.pool)
         })
         .collect()
     }
@@ -63,26 +68,27 @@ impl<'a> CurrentRecords<'a> {
             .as_ref()
             .map(|layout| layout.preferred.without(&allocation.taken))
             .unwrap_or_default();
-        let recorded = self.current.records.iter().filter(|it| self.competes(it, pool)).map(|it| it.address);
-        recorded.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
+        let allocated =
+            self.current.ip_addresses.iter().filter(|it| self.competes(it, pool)).map(|it| it.address);
+        allocated.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
         free
     }
 }
 
 /// Whether an IPAddress may still be withdrawn.
-pub fn is_interrupted(record: &Record) -> bool {
-    record.object.is_deleting()
-        || matches!(State::of(&record.object), Some(State::Tentative | State::Withdrawn))
+pub fn is_interrupted(ip_address: &IpAddress) -> bool {
+    ip_address.object.is_deleting()
+        || matches!(State::of(&ip_address.object), Some(State::Tentative | State::Withdrawn))
 }
 
 /// Chooses the next address for each attempt that has withdrawn after a collision.
-pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
+pub fn choose_again(attempts: &mut [Attempt], ip_addresses: &CurrentAllocations) {
     let open = attempts.iter().filter(|attempt| matches!(attempt.stage, Stage::Open)).count();
     let named: AddressSet = attempts.iter().filter_map(|attempt| attempt.allocation.choice.named()).collect();
     let mut stocks: HashMap<Key, AddressSet> = HashMap::new();
     for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Open)) {
-        let pool = records.pool(&attempt.allocation);
-        let free = || records.free(&attempt.allocation).without(&named);
+        let pool = ip_addresses.pool(&attempt.allocation);
+        let free = || ip_addresses.free(&attempt.allocation).without(&named);
         let next = || {
             take_random_high_address(
                 stocks.entry(pool.key().clone()).or_insert_with(free),
@@ -91,11 +97,12 @@ pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
             )
         };
         let address = attempt.allocation.choice.named().or_else(next);
-        let may_give_way = |record: &Record| record.pool == *pool.key() && is_interrupted(record);
+        let may_give_way =
+            |ip_address: &IpAddress| ip_address.pool == *pool.key() && is_interrupted(ip_address);
         if let Some(assignment) = address.and_then(|address| pool.assignment(address)) {
             attempt.assignment = Some(assignment);
             attempt.stage = Stage::Chosen;
-        } else if !records.current.records.iter().any(may_give_way) {
+        } else if !ip_addresses.current.ip_addresses.iter().any(may_give_way) {
             let failure = refusal!(
                 "{} has no free addresses, because other claims took the last ones while this command was \
                  running",

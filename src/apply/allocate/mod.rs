@@ -77,7 +77,7 @@ impl<'a> Allocating<'a> {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
             let claim = &attempt.allocation.claim;
             let assignment = attempt.assignment.as_ref();
-            let recorded = assignment.map(|it| format!("allocated {} for {claim}", it.address()));
+            let allocated = assignment.map(|it| format!("allocated {} for {claim}", it.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
                     let left = || {
@@ -87,7 +87,7 @@ impl<'a> Allocating<'a> {
                     run.failure = Some(failure);
                 }
                 _ => {
-                    run.done.extend(recorded);
+                    run.done.extend(allocated);
                     run.assignments.extend(attempt.assignment.map(|it| (attempt.allocation.claim, it)));
                 }
             }
@@ -107,15 +107,15 @@ impl<'a> Allocating<'a> {
                     || *controller != Controller::Expected && !self.newly_reconciled.contains(pool);
             }
             let chosen = at(attempts, Stage::Chosen);
-            advance(writer, "Allocating addresses", chosen, async |it| it.record(writer, coverage).await)
+            advance(writer, "Allocating addresses", chosen, async |it| it.create(writer, coverage).await)
                 .await;
-            self.await_answers(writer, attempts).await?;
-            let complete = async |it: &mut Attempt| it.complete_records(writer, coverage).await;
-            advance(writer, "Allocating addresses", at(attempts, Stage::Answered), complete).await;
+            self.await_bindings(writer, attempts).await?;
+            let complete = async |it: &mut Attempt| it.complete_allocations(writer, coverage).await;
+            advance(writer, "Allocating addresses", at(attempts, Stage::Bound), complete).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
-            let records = choice::CurrentRecords::new(&current, inventory);
-            let verify = async |it: &mut Attempt| it.verify_and_commit(writer, &records).await;
+            let ip_addresses = choice::CurrentAllocations::new(&current, inventory);
+            let verify = async |it: &mut Attempt| it.verify_and_commit(writer, &ip_addresses).await;
             advance(writer, "Verifying addresses", at(attempts, Stage::Complete), verify).await;
             let collided = attempts.iter_mut().filter(|it| matches!(it.stage, Stage::Collided(_))).collect();
             advance(writer, "Resolving address conflicts", collided, async |it| {
@@ -129,7 +129,7 @@ impl<'a> Allocating<'a> {
             tokio::time::sleep(Duration::from_millis(pause)).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Open)).await?;
-            choice::choose_again(attempts, &choice::CurrentRecords::new(&current, inventory));
+            choice::choose_again(attempts, &choice::CurrentAllocations::new(&current, inventory));
         }
         Err(refusal!("could not allocate an address, because other clients kept taking the same addresses")
             .hint("Try again when fewer clients are allocating from the pool."))
@@ -154,25 +154,25 @@ impl<'a> Allocating<'a> {
         Ok(())
     }
 
-    async fn await_answers(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
+    async fn await_bindings(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
         // A controller with a long queue is still running, so the timeout restarts with every response.
-        let last_answer = Cell::new(Instant::now());
+        let last_binding = Cell::new(Instant::now());
         let wait = async |attempt: &mut Attempt| {
             let mut poll = Poll::new(writer);
             loop {
-                if let Some(stage) = attempt.read_answer(writer).await? {
-                    last_answer.set(Instant::now());
+                if let Some(stage) = attempt.read_binding(writer).await? {
+                    last_binding.set(Instant::now());
                     return Ok(stage);
                 }
-                if last_answer.get().elapsed() >= attempt.timeout(writer) {
+                if last_binding.get().elapsed() >= attempt.timeout(writer) {
                     return attempt.on_controller_timeout();
                 }
                 poll.pause().await?;
             }
         };
-        advance(writer, "Waiting for the IPAM controller", at(attempts, Stage::Recorded), wait).await;
+        advance(writer, "Waiting for the IPAM controller", at(attempts, Stage::Created), wait).await;
 
-        let silent = at(attempts, Stage::Recorded);
+        let silent = at(attempts, Stage::Created);
         let pools: BTreeSet<Key> =
             silent.iter().map(|attempt| attempt.allocation.pool.key().clone()).collect();
         if pools.is_empty() {
@@ -189,7 +189,7 @@ impl<'a> Allocating<'a> {
                         "Start the IPAM controller. Or add --without-controller if you are sure that it is \
                          stopped.",
                     );
-            attempt.stage = if may_bypass_controller { Stage::Answered } else { Stage::Failed(failure) };
+            attempt.stage = if may_bypass_controller { Stage::Bound } else { Stage::Failed(failure) };
         }
         if may_bypass_controller {
             self.bypassed.extend(pools);
@@ -218,19 +218,19 @@ async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<
     let mut pools = BTreeSet::new();
     for allocation in attempts.iter().map(|attempt| &attempt.allocation) {
         if let Some(ipam) = allocation.ipam() {
-            lists.extend(ipam.record_kinds().iter().map(|kind| (kind, allocation.pool.scope())));
+            lists.extend(ipam.ip_address_kinds().iter().map(|kind| (kind, allocation.pool.scope())));
             pools.insert(allocation.pool.key());
         }
     }
     let unverified = |error| Failure::from(error).about("cannot verify the address");
     let due = lists.iter().filter(|(kind, namespace)| namespace.is_none() || !lists.contains(&(*kind, None)));
-    let records = stream::iter(due).map(|(kind, namespace)| load::current(writer.api, kind, *namespace));
-    let records: Vec<_> = records.buffered(CONCURRENCY).try_concat().await.map_err(unverified)?;
+    let ip_addresses = stream::iter(due).map(|(kind, namespace)| load::current(writer.api, kind, *namespace));
+    let ip_addresses: Vec<_> = ip_addresses.buffered(CONCURRENCY).try_concat().await.map_err(unverified)?;
     let documents = stream::iter(&pools).map(|key| writer.api.get(key)).buffered(CONCURRENCY);
     let documents: Vec<_> = documents.try_collect().await.map_err(unverified)?;
 
     let mut current = Inventory::default();
-    records.into_iter().for_each(|entry| entry.add_to(&mut current));
+    ip_addresses.into_iter().for_each(|entry| entry.add_to(&mut current));
     for (key, document) in pools.iter().zip(documents) {
         decode::add_document(key, document.as_ref(), &mut current);
     }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use clap::builder::PossibleValuesParser;
 
 use crate::advice::{Failure, Result, unusable};
-use crate::cli::flags::{EditedFiles, Recording, Writing};
+use crate::cli::flags::{AllocationFlags, EditedFiles, Writing};
 use crate::inventory::{Endpoint, Host, Variable};
 use crate::net::endpoint::parse_port;
 use crate::net::{DnsName, is_local_only};
@@ -74,7 +74,7 @@ pub struct Args {
     #[command(flatten)]
     pub(super) writing: Writing,
     #[command(flatten)]
-    pub(super) recording: Recording,
+    pub(super) allocation_flags: AllocationFlags,
     #[command(flatten)]
     pub(super) files: EditedFiles,
 }

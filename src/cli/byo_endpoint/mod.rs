@@ -81,7 +81,7 @@ struct SetEndpoint<'a> {
 
 impl WriteCommand for SetEndpoint<'_> {
     fn flags(&self) -> Flags<'_> {
-        let without_controller = self.args.recording.without_controller;
+        let without_controller = self.args.allocation_flags.without_controller;
         Flags { writing: &self.args.writing, waits: false, without_controller, allowed: &[] }
     }
 

@@ -39,7 +39,7 @@ impl Reserve<'_> {
 
 impl WriteCommand for Reserve<'_> {
     fn flags(&self) -> Flags<'_> {
-        let without_controller = self.args.recording.without_controller;
+        let without_controller = self.args.allocation_flags.without_controller;
         Flags { writing: &self.args.writing, waits: false, without_controller, allowed: &[] }
     }
 

@@ -51,9 +51,9 @@ pub fn requests_for_all_waiting<'a>(
         }
     }
     if intent.is_none() && nic.is_none() {
-        let unanswered =
+        let pending =
             findings.iter().filter(|finding| finding.code != Code::ClaimStranded && finding.nic.is_none());
-        let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
+        let claims = pending.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
         targets.extend(
             claims.map(|claim| ClaimTarget::Claim { claim: claim.object.key.clone(), address: None }),
         );

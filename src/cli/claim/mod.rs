@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use super::Context;
-use super::flags::{EditedFiles, NicOptions, Recording, Selection, Writing};
+use super::flags::{AllocationFlags, EditedFiles, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
@@ -76,7 +76,7 @@ pub struct Args {
     #[arg(long, help_heading = "Writing")]
     wait: bool,
     #[command(flatten)]
-    recording: Recording,
+    allocation_flags: AllocationFlags,
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
@@ -224,7 +224,7 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
     let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
     let ledger = Ledger::new(&inventory);
-    let allocator = Allocator::new(&ledger, args.recording.without_controller);
+    let allocator = Allocator::new(&ledger, args.allocation_flags.without_controller);
 
     if let Some(sheet) = &sheet {
         let scope = &session.scope;
@@ -283,7 +283,7 @@ struct Claims<'a> {
 
 impl WriteCommand for Claims<'_> {
     fn flags(&self) -> Flags<'_> {
-        let without_controller = self.args.recording.without_controller;
+        let without_controller = self.args.allocation_flags.without_controller;
         Flags { writing: &self.args.writing, waits: self.args.wait, without_controller, allowed: &[] }
     }
 

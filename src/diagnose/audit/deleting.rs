@@ -3,9 +3,9 @@
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
-use crate::model::{ClaimRecords, RecordUse, finalizers_of};
+use crate::model::{ClaimEntry, ClaimUse, finalizers_of};
 
-pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
+pub(super) fn finding(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) -> Option<Finding> {
     let object = entry.deleting()?;
     let clock = audit.clock;
     if clock.is_in_grace(entry) || !clock.is_old(clock.deletion_due(entry)) {
@@ -24,15 +24,15 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUs
         .iter()
         .map(|item| format!("the finalizer {} remains because {}", item.finalizer, item.why));
     let reasons = words::join(reasons, "; ");
-    Some(match record_use {
+    Some(match claim_use {
         _ if finalizers.is_empty() => return None,
-        RecordUse::Used { how, .. } => {
+        ClaimUse::Used { how, .. } => {
             finding(format!("the finalizer {names} remains, and the address is still {how}")).hint(
                 "Do not remove the finalizer. Unless the Machine is already being deleted, replace it, \
                  because the pool may assign its address to another Machine.",
             )
         }
-        RecordUse::Unproven(doubt) | RecordUse::Moved(doubt) => {
+        ClaimUse::Unproven(doubt) | ClaimUse::Moved(doubt) => {
             finding(format!("the finalizer {names} remains, and the address may be in use because {doubt}"))
                 .hint("Do not remove the finalizer until you know that nothing uses the address.")
         }

@@ -8,7 +8,7 @@ use super::reports::ReportRole;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Cluster, ExternalRole, Holding, InfraCluster, Source};
-use crate::model::{ClaimRecords, claim_command};
+use crate::model::{ClaimEntry, claim_command};
 use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
 use crate::providers::endpoint::DEFAULT_PORT;
@@ -74,8 +74,8 @@ fn is_same_use(a: &Holding, b: &Holding) -> bool {
 
 fn participant<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Participant> {
     if let Some(claim) = audit.ledger.claim_of(holding) {
-        let entry = ClaimRecords::of(audit.fleet, claim)?;
-        let is_twin = audit.ledger.record_of(holding).is_some_and(|record| record.is_twin);
+        let entry = ClaimEntry::of(audit.fleet, claim)?;
+        let is_twin = audit.ledger.ip_address_of(holding).is_some_and(|ip_address| ip_address.is_twin);
         // The claim never gets the address, which `request-conflict` explains.
         let is_refused = holding.is_request && entry.claim.is_some_and(|claim| claim.error.is_some());
         if is_twin || is_refused || entry.is_interrupted() || entry.purpose() == Some(Purpose::Handover) {
@@ -85,9 +85,9 @@ fn participant<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) ->
     Some(match holding.source {
         Source::Static => Participant::Machine,
         Source::Claim if !holding.is_request => Participant::Machine,
-        Source::Record | Source::Claim if holding.machine.is_some() => Participant::Machine,
-        Source::Record | Source::Claim if holding.holder.kind == capi::CLUSTER => Participant::ClusterRecord,
-        Source::Record | Source::Claim | Source::Reservation => Participant::Placeholder,
+        Source::Pool | Source::Claim if holding.machine.is_some() => Participant::Machine,
+        Source::Pool | Source::Claim if holding.holder.kind == capi::CLUSTER => Participant::ClusterRecord,
+        Source::Pool | Source::Claim | Source::Reservation => Participant::Placeholder,
         Source::Endpoint => Participant::Endpoint,
         Source::Gateway => Participant::Gateway,
         Source::Bmc => Participant::Bmc,
@@ -233,7 +233,7 @@ fn clash<'a>(
         // A Machine whose NICs the plugin does not read may be the one that runs on this hardware.
         (Participant::Hardware, Participant::Guest(_)) => error(audit.fleet.view(b.holder).is_some()),
         (Participant::Machine, Participant::Server) => {
-            (a.source == Source::Record && !is_static(audit, address, a)).then_some(Severity::Warning)
+            (a.source == Source::Pool && !is_static(audit, address, a)).then_some(Severity::Warning)
         }
         (Participant::Placeholder, Participant::Machine)
             if a.source != Source::Reservation && b.source == Source::Claim =>
@@ -300,14 +300,14 @@ pub(super) fn is_announced<'a>(audit: &Audit<'a>, endpoint: &Holding<'a>) -> boo
     audit.ledger.cluster_of(endpoint).is_some_and(|cluster| audit.inventory.nodes_announce_endpoint(cluster))
 }
 
-fn is_static(audit: &Audit, address: IpAddr, record: &Holding) -> bool {
-    audit.ledger.at(address).iter().any(|it| it.source == Source::Static && it.holder == record.holder)
+fn is_static(audit: &Audit, address: IpAddr, ip_address: &Holding) -> bool {
+    audit.ledger.at(address).iter().any(|it| it.source == Source::Static && it.holder == ip_address.holder)
 }
 
 /// Whether the IPAddress's Machine runs on another address of the pool, and so does not really use this one.
-fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> bool {
-    let reported = audit.reports.of_guest(record);
-    let pool = record.entry.and_then(|(pool, _)| audit.inventory.pool(pool));
+fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, ip_address: &Holding<'a>) -> bool {
+    let reported = audit.reports.of_guest(ip_address);
+    let pool = ip_address.entry.and_then(|(pool, _)| audit.inventory.pool(pool));
     !reported.contains(&address)
         && pool.is_some_and(|pool| reported.iter().any(|other| pool.can_allocate(*other)))
 }

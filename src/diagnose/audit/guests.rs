@@ -42,7 +42,7 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
         .fleet
         .slots(view)
         .into_iter()
-        .filter_map(|it| Some((it.nic, audit.fleet.answer_of(it.claim?)?.address)));
+        .filter_map(|it| Some((it.nic, audit.fleet.bound_ip_address(it.claim?)?.address)));
     let given = Vec::from_iter(statics.chain(pooled));
     let (nic, lacking) = given.iter().copied().find(|(_, address)| !reported.contains(address))?;
     let family = Family::of(lacking);
@@ -82,7 +82,7 @@ fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> O
             && audit.reports.role_among_others(address, report) == Some(ReportRole::Primary)
     };
     let is_successor = |it: &&Holding<'a>| {
-        let has_it = matches!(it.source, Source::Record | Source::Static)
+        let has_it = matches!(it.source, Source::Pool | Source::Static)
             || it.source == Source::Reported && is_own(it) && is_own(old);
         it.machine.is_some()
             && it.who() != old.who()

@@ -8,26 +8,26 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::CLUSTER_LABEL;
 use crate::model::adoption::{Adoption, is_unadopted};
 use crate::model::moves::{attach_command, rightful_owner};
-use crate::model::{ClaimRecords, Clock, RecordUse, claim_command};
+use crate::model::{ClaimEntry, ClaimUse, Clock, claim_command};
 use crate::object::marks::KEEP;
 use crate::object::{Key, Object};
 use crate::providers::{self, capi};
 
 pub(super) fn finding<'a>(
     audit: &Audit<'a>,
-    entry: &ClaimRecords<'a>,
-    record_use: &RecordUse,
+    entry: &ClaimEntry<'a>,
+    claim_use: &ClaimUse,
 ) -> Option<Finding> {
-    match record_use {
-        RecordUse::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
-        RecordUse::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
+    match claim_use {
+        ClaimUse::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
+        ClaimUse::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
         _ => None,
     }
 }
 
 /// An endpoint's address whose Cluster does not exist. `release --leaked` keeps it, because the Cluster's
 /// manifests may still be applied.
-pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimRecords) -> Option<Finding> {
+pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimEntry) -> Option<Finding> {
     if !audit.clock.is_old(entry.created()) {
         return None;
     }
@@ -51,15 +51,15 @@ pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimRecords) -> Option<
     )
 }
 
-fn keep_command(entry: &ClaimRecords) -> Command {
-    Command::kubectl("annotate", &entry.claim_or_record.key).flag(format!("{KEEP}=true"))
+fn keep_command(entry: &ClaimEntry) -> Command {
+    Command::kubectl("annotate", &entry.claim_or_ip_address.key).flag(format!("{KEEP}=true"))
 }
 
 /// Whether the entry is known to have no owner. A manifest cannot name an owner, and a claim that was not
 /// read may have one.
-fn is_ownerless(audit: &Audit, entry: &ClaimRecords) -> bool {
+fn is_ownerless(audit: &Audit, entry: &ClaimEntry) -> bool {
     let is_known = entry.claim.is_some() || audit.inventory.is_missing(entry.key);
-    is_known && entry.claim_or_record.created.is_some() && entry.owners().is_empty()
+    is_known && entry.claim_or_ip_address.created.is_some() && entry.owners().is_empty()
 }
 
 impl Audit<'_> {
@@ -73,7 +73,7 @@ impl Audit<'_> {
     }
 
     /// `release`, with the age limit that made the finding.
-    pub(super) fn release(&self, entry: &ClaimRecords) -> Command {
+    pub(super) fn release(&self, entry: &ClaimEntry) -> Command {
         let min_age = self.clock.min_age;
         let lowered = (min_age < Clock::DEFAULT_MIN_AGE).then(|| format!("{}s", min_age.as_secs()));
         entry.release_command(self.ledger).options("--min-age", lowered)
@@ -87,7 +87,7 @@ impl Audit<'_> {
     }
 }
 
-fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, why: &str) -> Finding {
+fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, why: &str) -> Finding {
     let finding = if audit.sees_one_namespace() {
         let message = format!(
             "{} may have leaked: {why}. The files cover only one namespace, so a user in another namespace \
@@ -117,7 +117,7 @@ fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, why: &str) -> Finding
         .suggest("If something needs the address, mark it to be kept by running", keep_command(entry))
 }
 
-fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &str) -> Finding {
+fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, by: &Key, how: &str) -> Finding {
     let lack = if entry.claim.is_some() { "ownerReference" } else { "claim" };
     let message = format!(
         "{} is {how}, but has no {lack}, so it will not be freed when its user is deleted",
@@ -127,7 +127,7 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     let view = audit.fleet.view(by);
     let finding = match view {
         Some(view) => {
-            finding.machine(view, audit.fleet.user_of(entry.claim_or_record).and_then(|(_, nic)| nic))
+            finding.machine(view, audit.fleet.user_of(entry.claim_or_ip_address).and_then(|(_, nic)| nic))
         }
         None => finding,
     };
@@ -152,7 +152,7 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
             if let Some(cluster) = view.and_then(|view| view.cluster_name()) {
                 patch["metadata"]["labels"] = json!({CLUSTER_LABEL: cluster});
             }
-            finding.fixes([Command::merge_patch(&entry.claim_or_record.key, patch)])
+            finding.fixes([Command::merge_patch(&entry.claim_or_ip_address.key, patch)])
         }
         None => finding.hint(
             "Do not delete it while the address is in use. After its user is deleted, free the address \

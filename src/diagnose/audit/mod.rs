@@ -30,7 +30,7 @@ use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
 use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, reserve_command};
+use crate::model::{ClaimEntry, ClaimUse, Clock, Pools, UseChecker, reserve_command};
 use crate::object::{Key, Scope};
 
 struct Audit<'a> {
@@ -106,16 +106,16 @@ fn protection(audit: &Audit) -> Vec<Finding> {
     let checker = UseChecker::new(audit.ledger);
     let is_of_owner =
         |it: &Finding| matches!(it.code, Code::LeakedAddress | Code::OwnerlessInUse) && !it.fixes.is_empty();
-    for entry in ClaimRecords::all(audit.fleet).filter(|entry| entry.is_in(audit.fleet, audit.scope)) {
-        let record_use = checker.use_of(&entry, None);
-        let fault = match &record_use {
-            _ if entry.deleting().is_some() => deleting::finding(audit, &entry, &record_use),
-            RecordUse::Reserved => leaks::abandoned_endpoint(audit, &entry),
+    for entry in ClaimEntry::all(audit.fleet).filter(|entry| entry.is_in(audit.fleet, audit.scope)) {
+        let claim_use = checker.use_of(&entry, None);
+        let fault = match &claim_use {
+            _ if entry.deleting().is_some() => deleting::finding(audit, &entry, &claim_use),
+            ClaimUse::Reserved => leaks::abandoned_endpoint(audit, &entry),
             _ if checker.is_reserved(&entry) => None,
-            RecordUse::Moved(why) => Some(moves::already_moved(&entry, why)),
-            _ => leaks::finding(audit, &entry, &record_use),
+            ClaimUse::Moved(why) => Some(moves::already_moved(&entry, why)),
+            _ => leaks::finding(audit, &entry, &claim_use),
         };
-        match (fault, moves::of_entry(audit, &entry, &record_use)) {
+        match (fault, moves::of_entry(audit, &entry, &claim_use)) {
             // The fix for either finding fixes both, so they are reported as one.
             (Some(fault), Some(hazard)) if hazard.severity != Severity::Info && is_of_owner(&fault) => {
                 // Before a move, keeping an address is safer than freeing it.
@@ -217,9 +217,10 @@ impl<'a> Audit<'a> {
 }
 
 impl Finding {
-    fn of_entry(code: Code, entry: &ClaimRecords, message: String) -> Self {
-        let finding =
-            Self::new(code, &entry.claim_or_record.key, message).cluster(entry.cluster()).pool(entry.pool);
+    fn of_entry(code: Code, entry: &ClaimEntry, message: String) -> Self {
+        let finding = Self::new(code, &entry.claim_or_ip_address.key, message)
+            .cluster(entry.cluster())
+            .pool(entry.pool);
         Self { address: entry.address(), ..finding }
     }
 

@@ -10,7 +10,7 @@ use crate::diagnose::waiting::unpause;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{PAUSED_ANNOTATION, Pool};
 use crate::model::moves::{self, MoveHazard, attach_command, moves_only_with_cluster, stays_on_source};
-use crate::model::{ClaimRecords, RecordUse};
+use crate::model::{ClaimEntry, ClaimUse};
 use crate::object::{Key, json};
 use crate::providers;
 
@@ -97,7 +97,7 @@ fn copied(audit: &Audit, pool: &Pool, namespaces: BTreeSet<&str>) -> Option<Find
     Some(audit.offer(finding, pause).suggest(advice, unpause(&pool.object)))
 }
 
-pub(super) fn already_moved(entry: &ClaimRecords, why: &str) -> Finding {
+pub(super) fn already_moved(entry: &ClaimEntry, why: &str) -> Finding {
     let finding = Finding::of_entry(
         Code::AddressMoved,
         entry,
@@ -106,11 +106,11 @@ pub(super) fn already_moved(entry: &ClaimRecords, why: &str) -> Finding {
     finding.severity(Severity::Info).hints(entry.unmark_as_moved_hint())
 }
 
-pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
+pub(super) fn of_entry(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) -> Option<Finding> {
     let pool = audit.inventory.pool(entry.pool)?;
     let label = entry.label();
     let Some(hazard) = moves::hazard(audit.inventory, entry) else { return in_another_system(entry) };
-    let is_unused = matches!(record_use, RecordUse::Unused(_));
+    let is_unused = matches!(claim_use, ClaimUse::Unused(_));
     let harm = match &hazard {
         MoveHazard::Reallocated => {
             "the claim names no Cluster, so the target may allocate a new address for \
@@ -162,7 +162,7 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordU
     })
 }
 
-fn in_another_system(entry: &ClaimRecords) -> Option<Finding> {
+fn in_another_system(entry: &ClaimEntry) -> Option<Finding> {
     let claim = entry
         .claim
         .filter(|it| it.object.created.is_some() && moves_only_with_cluster(entry.pool).is_none())?;

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::Audit;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{CLUSTER_LABEL, Layout, Network, Pool, Record};
+use crate::inventory::{CLUSTER_LABEL, IpAddress, Layout, Network, Pool};
 use crate::model::pool_argument;
 use crate::net::AddressRange;
 use crate::object::marks::NETWORK;
@@ -23,7 +23,8 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         found.extend(super::preallocations::findings(audit, pool));
         found.extend(stuck(audit, pool));
     }
-    found.extend(audit.inventory.records.iter().filter_map(|record| out_of_range(audit, record)));
+    found
+        .extend(audit.inventory.ip_addresses.iter().filter_map(|ip_address| out_of_range(audit, ip_address)));
     found
 }
 
@@ -165,7 +166,7 @@ fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
 fn assignable_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let mut gateways: BTreeSet<_> = pool.gateways().filter(|gateway| pool.can_allocate(*gateway)).collect();
     gateways.retain(|gateway| {
-        audit.pools.free_count(pool).is_some() && !audit.ledger.recorded(pool).contains(*gateway)
+        audit.pools.free_count(pool).is_some() && !audit.ledger.allocated(pool).contains(*gateway)
     });
 
     let open = |gateway| {
@@ -182,22 +183,22 @@ fn assignable_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     gateways.into_iter().map(open).collect()
 }
 
-fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
-    let pool = audit.inventory.pool(&record.pool).filter(|pool| pool.is_known())?;
-    let address = record.address;
-    let cluster = record.object.label(CLUSTER_LABEL);
+fn out_of_range(audit: &Audit, ip_address: &IpAddress) -> Option<Finding> {
+    let pool = audit.inventory.pool(&ip_address.pool).filter(|pool| pool.is_known())?;
+    let address = ip_address.address;
+    let cluster = ip_address.object.label(CLUSTER_LABEL);
     // A manifest that shrinks a pool can leave live IPAddresses outside it.
-    let is_covered = audit.scope.admits(&record.object, cluster)
-        || pool.object.is_from_file() && audit.covers_pool(pool) && !record.object.is_from_file();
-    if pool.can_allocate(address) || record.is_twin || !is_covered {
+    let is_covered = audit.scope.admits(&ip_address.object, cluster)
+        || pool.object.is_from_file() && audit.covers_pool(pool) && !ip_address.object.is_from_file();
+    if pool.can_allocate(address) || ip_address.is_twin || !is_covered {
         return None;
     }
     let message = format!(
         "{address} ({}) is allocated from {}, but is outside the addresses that the pool can assign",
-        record.object.key,
+        ip_address.object.key,
         pool.key()
     );
-    let finding = Finding::new(Code::OutOfRange, &record.object.key, message).warning();
+    let finding = Finding::new(Code::OutOfRange, &ip_address.object.key, message).warning();
     let finding = finding.cluster(cluster).pool(pool.key()).address(address);
     Some(finding.suggest(
         "Replace the Machine that uses the address, or add the address to the pool by running",
@@ -207,7 +208,7 @@ fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
 
 fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let since = pool.object.deleting_since.filter(|since| audit.clock.is_old(Some(*since)))?;
-    let why = match audit.ledger.recorded(pool).size() {
+    let why = match audit.ledger.allocated(pool).size() {
         0 => "the IPAM controller has not removed it".to_owned(),
         left => format!("the pool still has {}", words::count(left, "allocated address")),
     };

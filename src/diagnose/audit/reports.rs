@@ -98,21 +98,22 @@ impl<'a> Reports<'a> {
 
 pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
     // IPAddresses that the plugin added to the files do not show which IPAddresses the cluster has.
-    let is_added = |record: &Object| marks::is_ours(record) && record.uid.is_none();
-    let mut records = audit.inventory.records.iter().peekable();
-    let are_all_added = records.peek().is_some() && records.all(|record| is_added(&record.object));
+    let is_added = |ip_address: &Object| marks::is_ours(ip_address) && ip_address.uid.is_none();
+    let mut ip_addresses = audit.inventory.ip_addresses.iter().peekable();
+    let are_all_added =
+        ip_addresses.peek().is_some() && ip_addresses.all(|ip_address| is_added(&ip_address.object));
     if are_all_added && !audit.inventory.coverage.is_live {
         return Vec::new();
     }
-    let has_records = |pool: &&Pool| {
-        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
+    let has_ip_addresses = |pool: &&Pool| {
+        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.ip_address_kinds());
         let mut known =
             kinds.iter().map(|kind| audit.inventory.coverage.knows(kind, pool.object.namespace()));
         audit.pools.free_count(pool).is_some() && known.any(|known| known == Completeness::Complete)
     };
     let mut found = Vec::new();
     let mut seen = HashSet::new();
-    for pool in audit.inventory.pools.iter().filter(has_records) {
+    for pool in audit.inventory.pools.iter().filter(has_ip_addresses) {
         for (address, report) in pool.layout.iter().flat_map(|it| audit.ledger.within(&it.allocatable)) {
             let is_report = report.source == Source::Reported && report.network == Network::of_pool(pool);
             if is_report && seen.insert((address, report.who())) {

@@ -8,7 +8,7 @@ use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Ledger, MachineGroup, Pool, Source};
 use crate::model::hosts::HostSupply;
-use crate::model::{Demand, PoolNeed, Pools, record_command};
+use crate::model::{Demand, PoolNeed, Pools, allocate_command};
 use crate::object::Key;
 
 /// A MachineDeployment or control plane that is about to replace its machines.
@@ -130,7 +130,7 @@ pub fn next_address_in_use(pools: &Pools, pool: &Pool, count: u128, namespace: &
         .pool(pool.key());
     Some(match holding.source {
         Source::Static | Source::Endpoint => {
-            finding.fixes([record_command(pool.scope().unwrap_or(namespace))])
+            finding.fixes([allocate_command(pool.scope().unwrap_or(namespace))])
         }
         _ => finding.hint("Run `kubectl netplan check`, and first fix what it reports about this address."),
     })

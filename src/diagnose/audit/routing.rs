@@ -62,7 +62,7 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
         // A cloud's CNI may give pods addresses of the nodes' own subnet.
         _ if Network::of_cloud(cluster, address).is_some() => false,
         Source::Static | Source::Endpoint => true,
-        Source::Record | Source::Claim => holding.machine.is_some(),
+        Source::Pool | Source::Claim => holding.machine.is_some(),
         // A guest also reports its CNI's addresses, but never only those.
         Source::Reported => {
             audit.reports.of_guest(holding).iter().all(|other| cluster.internal_cidr(*other).is_some())

@@ -5,13 +5,13 @@ use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Pool;
 use crate::model::bare_metal::LostAddress;
-use crate::model::{Unrecorded, bare_metal, find_unrecorded, record_command};
+use crate::model::{UnallocatedAddress, allocate_command, bare_metal, find_unallocated};
 use crate::providers::{KindGroup, is_of};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     // The cluster may have IPAddresses that are not in the manifests.
-    let is_certain = audit.inventory.coverage.is_live || !audit.inventory.records.is_empty();
-    let finding = |Unrecorded { address, pool, holding, namespace, .. }: Unrecorded| {
+    let is_certain = audit.inventory.coverage.is_live || !audit.inventory.ip_addresses.is_empty();
+    let finding = |UnallocatedAddress { address, pool, holding, namespace, .. }: UnallocatedAddress| {
         let key = pool.key();
         let message = if is_certain {
             format!("{address} is {holding}, but {key} has no IPAddress for it and may assign it again")
@@ -21,7 +21,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
                  an IPAddress for it"
             )
         };
-        let reserve = record_command(
+        let reserve = allocate_command(
             if holding.abroad.is_some() || holding.source.is_outside_clusters() && pool.scope().is_some() {
                 &namespace
             } else {
@@ -34,12 +34,13 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             .pool(pool.key())
             .fixes((pool.invalid.is_none() && !pool.is_unfilled).then_some(reserve))
     };
-    let all = find_unrecorded(audit.ledger, audit.scope).into_iter();
+    let all = find_unallocated(audit.ledger, audit.scope).into_iter();
     // An IPAddress in an unknown API version may be the very one that seems to be missing.
     let mut undecoded = audit.inventory.coverage.unknown_versions.keys();
-    let has_undecoded_record = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
-    let is_known =
-        |pool: &Pool| !has_undecoded_record && (pool.is_unfilled || audit.pools.free_count(pool).is_some());
+    let has_undecoded_ip_address = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
+    let is_known = |pool: &Pool| {
+        !has_undecoded_ip_address && (pool.is_unfilled || audit.pools.free_count(pool).is_some())
+    };
     all.filter(|one| !one.is_begun && is_known(one.pool)).map(finding).collect()
 }
 
@@ -57,8 +58,8 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
             let finding = match loss {
                 LostAddress::Claim => Finding::new(Code::ClaimMissing, view.key(), message),
                 LostAddress::Address(claim) => Finding::new(Code::AddressMissing, &claim.object.key, message),
-                LostAddress::Replaced(record) => {
-                    Finding::new(Code::AddressDrift, view.key(), message).address(record.address)
+                LostAddress::Replaced(ip_address) => {
+                    Finding::new(Code::AddressDrift, view.key(), message).address(ip_address.address)
                 }
             };
             let hints = bare_metal::restore_hints(audit.inventory, view, &draw.pool);

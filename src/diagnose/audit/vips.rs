@@ -36,7 +36,7 @@ fn on_machine<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<F
     };
     // Configured addresses are sorted before reported ones, so they are found first.
     let holding = audit.ledger.at(vip).iter().filter(is_member).find(|it| match it.source {
-        Source::Record | Source::Claim | Source::Static => true,
+        Source::Pool | Source::Claim | Source::Static => true,
         Source::Reported => is_leased(audit, it, vip),
         _ => false,
     })?;

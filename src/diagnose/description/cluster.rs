@@ -14,7 +14,8 @@ pub struct ClusterNode<'a> {
     pub endpoint: Option<&'a Endpoint>,
     pub copies: Vec<EndpointCopy>,
     /// The IPAddresses that are allocated for the endpoint's address.
-    pub records: Vec<IpConfigurationNode<'a>>,
+    #[serde(rename = "records")]
+    pub ip_addresses: Vec<IpConfigurationNode<'a>>,
     pub machines: Vec<MachineNode<'a>>,
 }
 
@@ -49,7 +50,7 @@ impl ClusterNode<'_> {
         );
         finding.address.is_some() && finding.address == self.endpoint.and_then(Endpoint::address)
             || finding.object == *self.key && is_about_endpoint
-            || self.records.iter().any(|record| record.concerns(finding))
+            || self.ip_addresses.iter().any(|ip_address| ip_address.concerns(finding))
     }
 }
 
@@ -59,8 +60,9 @@ impl<'a> Describer<'a> {
         let key = &cluster.object.key;
         let inventory = ledger.inventory();
         let holdings = inventory.endpoint_address(cluster).into_iter().flat_map(|address| ledger.at(address));
-        let records = holdings.filter_map(|it| ledger.record_of(it)).filter(|record| !record.is_twin);
-        let records = records.filter(|record| record.claim.namespace == key.namespace);
+        let ip_addresses =
+            holdings.filter_map(|it| ledger.ip_address_of(it)).filter(|ip_address| !ip_address.is_twin);
+        let ip_addresses = ip_addresses.filter(|ip_address| ip_address.claim.namespace == key.namespace);
         let is_own =
             |namespace: &str, cluster| namespace == key.namespace && cluster == Some(key.name.as_str());
         let views = ledger.fleet.views().filter(|view| is_own(&view.key().namespace, view.cluster_name()));
@@ -72,7 +74,9 @@ impl<'a> Describer<'a> {
             key,
             endpoint: cluster.endpoint.as_ref(),
             copies: self.copies(cluster),
-            records: records.map(|record| self.from_pool(record.pool.clone(), Some(&record.claim))).collect(),
+            ip_addresses: ip_addresses
+                .map(|ip_address| self.from_pool(ip_address.pool.clone(), Some(&ip_address.claim)))
+                .collect(),
             machines: views.map(|it| self.machine(it)).chain(others.map(MachineNode::without_nics)).collect(),
         }
     }

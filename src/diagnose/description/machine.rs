@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Describer;
 use crate::diagnose::Finding;
-use crate::inventory::{Assignment, Machine, MachineView, Nic, NicField, Record};
+use crate::inventory::{Assignment, IpAddress, Machine, MachineView, Nic, NicField};
 use crate::model::guest::GuestNetwork;
 use crate::model::port_list::PortRow;
 use crate::net::vlan::Vlan;
@@ -211,13 +211,13 @@ impl<'a> Describer<'a> {
     pub(super) fn from_pool(&self, pool: Key, claim: Option<&Key>) -> IpConfigurationNode<'a> {
         let fleet = &self.ledger.fleet;
         let claim = claim.and_then(|key| fleet.inventory.claims.get(key));
-        let record = claim.and_then(|claim| fleet.answer_of(claim));
+        let ip_address = claim.and_then(|claim| fleet.bound_ip_address(claim));
         let source = IpConfigurationNode {
             pool: Some(claim.map_or(pool, |claim| claim.pool.clone())),
             claim: claim.map(|claim| &claim.object.key),
-            address: record.map(|record| record.address).or_else(|| fleet.lost_address(claim?)),
+            address: ip_address.map(|ip_address| ip_address.address).or_else(|| fleet.lost_address(claim?)),
             ..IpConfigurationKind::Pool.into()
         };
-        source.with(record.and_then(Record::assignment))
+        source.with(ip_address.and_then(IpAddress::assignment))
     }
 }

@@ -5,12 +5,12 @@ use super::pending_claim::pending_claim;
 use super::transient;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Claim, Generator, MachineView, Pool, PoolSlot, Record};
+use crate::inventory::{Claim, Generator, IpAddress, MachineView, Pool, PoolSlot};
 use crate::model::bare_metal::LostAddress;
 use crate::model::evidence::Evidence;
 use crate::model::{
-    Offer, PoolState, Pools, bare_metal, claim_command, create_command, grow_command,
-    is_for_removed_pool_reference, pool_argument, record_command,
+    Offer, PoolState, Pools, allocate_command, bare_metal, claim_command, create_command, grow_command,
+    is_for_removed_pool_reference, pool_argument,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, Object, marks};
@@ -26,7 +26,7 @@ pub(super) struct PendingAllocation<'a> {
     /// The machine, if it is on bare metal. Its pools then come from a data template.
     server: Option<&'a MachineView<'a>>,
     /// The command that allocates an address for the claim or NIC.
-    pub answer: Command,
+    pub fulfil_command: Command,
 }
 
 impl<'a> PendingAllocation<'a> {
@@ -39,7 +39,7 @@ impl<'a> PendingAllocation<'a> {
             claim: slot.claim,
             nic: is_editable.then_some((view, slot.nic)),
             server: None,
-            answer: claim_command(view).option("--nic", slot.nic),
+            fulfil_command: claim_command(view).option("--nic", slot.nic),
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> PendingAllocation<'a> {
             finding = finding.suggest(
                 "Another pool would fit this NIC, but it could assign addresses that are already in use. \
                  To allocate those addresses first, run",
-                record_command(&view.key().namespace),
+                allocate_command(&view.key().namespace),
             );
         }
         let hint = if providers::takes_only_pools(&view.key().kind) {
@@ -109,10 +109,16 @@ pub(super) fn finding(
     user: Option<(&MachineView, Option<usize>)>,
 ) -> Option<Finding> {
     let key = &claim.object.key;
-    let answer = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
+    let fulfil_command = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
     let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
-    let pending =
-        PendingAllocation { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
+    let pending = PendingAllocation {
+        subject: key,
+        pool: &claim.pool,
+        claim: Some(claim),
+        nic: None,
+        server,
+        fulfil_command,
+    };
     let loss = server.and_then(|view| bare_metal::loss_of_claim(&pools.ledger.fleet, view, key));
     let finding = match user {
         Some((view, _)) if matches!(loss, Some((_, LostAddress::Address(_)))) => {
@@ -121,7 +127,7 @@ pub(super) fn finding(
         Some((view, _)) if is_for_removed_pool_reference(view, &view.nics, claim) => {
             stranded_claim(view, claim)
         }
-        _ if claim.answer.is_some() => missing_or_malformed_ip_address(pools, &pending, claim)?,
+        _ if claim.address_ref.is_some() => missing_or_malformed_ip_address(pools, &pending, claim)?,
         // An interrupted run of the plugin left the claim. The NIC's own finding says to run the command again.
         Some(_) if marks::is_ours(&claim.object) => return None,
         _ => pending_claim(pools, &pending),
@@ -143,8 +149,10 @@ pub(super) fn finding(
 /// no status, so it only seems to be pending.
 fn is_written_with_its_ip_address(pools: &Pools, claim: &Claim) -> bool {
     let is_unapplied = |object: &Object| object.is_from_file() && object.created.is_none();
-    let is_for_claim = |record: &&Record| record.pool == claim.pool && is_unapplied(&record.object);
-    is_unapplied(&claim.object) && pools.ledger.fleet.records_of(&claim.object.key).iter().any(is_for_claim)
+    let is_for_claim =
+        |ip_address: &&IpAddress| ip_address.pool == claim.pool && is_unapplied(&ip_address.object);
+    is_unapplied(&claim.object)
+        && pools.ledger.fleet.ip_addresses_of(&claim.object.key).iter().any(is_for_claim)
 }
 
 /// `claim/NAME`, or the kind where two kinds of claim share the name.
@@ -183,21 +191,22 @@ pub(super) fn missing_or_malformed_ip_address(
     claim: &Claim,
 ) -> Option<Finding> {
     let inventory = pools.inventory;
-    let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
-    if let Some(malformed) = inventory.malformed.get(record) {
+    let ip_address =
+        claim.address_ref.as_ref().filter(|ip_address| inventory.ip_addresses.get(ip_address).is_none())?;
+    if let Some(malformed) = inventory.malformed.get(ip_address) {
         if malformed.may_be_valid {
             return None;
         }
-        let message = format!("{record} is malformed, so it cannot be used: {}", malformed.problem);
+        let message = format!("{ip_address} is malformed, so it cannot be used: {}", malformed.problem);
         let finding = Finding::new(Code::AddressUnusable, pending.subject, message)
             .cause("IPAddress is malformed")
-            .hint(format!("Delete {record}, then run the `claim` command to allocate an address again."));
+            .hint(format!("Delete {ip_address}, then run the `claim` command to allocate an address again."));
         return Some(pending.offer_other_pools(finding, pools, Vec::new()));
     }
-    if !inventory.is_missing(record) {
+    if !inventory.is_missing(ip_address) {
         return None;
     }
-    let message = format!("{} refers to {record}, which no longer exists", claim.object.key);
+    let message = format!("{} refers to {ip_address}, which no longer exists", claim.object.key);
     let fleet = &pools.ledger.fleet;
     let finding = Finding::new(Code::AddressMissing, pending.subject, message);
     let finding = Finding { address: fleet.lost_address(claim), ..finding.cause("IPAddress is missing") };
@@ -206,12 +215,12 @@ pub(super) fn missing_or_malformed_ip_address(
         PoolState::Serving(pool) if pool.layout.is_some() => pool,
         _ => {
             return Some(finding.hint(format!(
-                "Restore {record} from a backup, or fix {} so that it can allocate addresses again.",
+                "Restore {ip_address} from a backup, or fix {} so that it can allocate addresses again.",
                 pending.pool
             )));
         }
     };
-    let answer = pending.answer.clone();
+    let fulfil_command = pending.fulfil_command.clone();
     let is_only_for_reservations =
         matches!(Purpose::of(&claim.object), Some(Purpose::Reservation | Purpose::Endpoint));
     if finding.address.is_none()
@@ -220,10 +229,10 @@ pub(super) fn missing_or_malformed_ip_address(
     {
         return Some(finding.suggest(
             "To allocate the same address again, replace IP with the address that is in use and run",
-            answer.option("--address", "IP"),
+            fulfil_command.option("--address", "IP"),
         ));
     }
-    Some(finding.fixes([answer]))
+    Some(finding.fixes([fulfil_command]))
 }
 
 /// What is wrong with the pool itself.

@@ -132,7 +132,7 @@ fn stale_claim(finding: Finding, fleet: &Fleet, view: &MachineView, claim: &Clai
     let delete = Command::kubectl("delete", key).flag("--wait=false");
     // A claim that is named after this host is unused, because a host that waits for its data runs nothing. A
     // claim that is named after an index may have served another host.
-    match claim.answer.is_none() || claim_user(&key.name, &claim.pool) == view.host_name() {
+    match claim.address_ref.is_none() || claim_user(&key.name, &claim.pool) == view.host_name() {
         true => finding.fixes([delete]),
         false => finding.suggest(
             "Make sure that no host still uses the old claim's address, and then delete the claim",

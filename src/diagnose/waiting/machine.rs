@@ -5,7 +5,7 @@ use super::pause;
 use super::pending_claim::pending_claim;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
-use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, PoolSlot, Record};
+use crate::inventory::{self, Claim, ConfigError, IpAddress, MachineView, Nic, PoolSlot};
 use crate::model::adoption::{is_unadopted, release_command};
 use crate::model::evidence::{Evidence, NicsOnNetwork};
 use crate::model::guest::GuestNetwork;
@@ -39,8 +39,8 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
                     .unwrap_or_else(|| claim_on_old_pool(pools, view, slot, claim)),
             ),
             Some(claim) if is_unadopted(view, claim) => Some(not_adopted(view, slot, claim)),
-            Some(claim) if claim.answer.is_some() => match pools.ledger.fleet.answer_of(claim) {
-                Some(record) => address_unusable(pools, view, slot, record, &slots),
+            Some(claim) if claim.address_ref.is_some() => match pools.ledger.fleet.bound_ip_address(claim) {
+                Some(ip_address) => address_unusable(pools, view, slot, ip_address, &slots),
                 None => claim::missing_or_malformed_ip_address(pools, &pending, claim),
             },
             Some(_) if !is_halted => Some(pending_claim(pools, &pending)),
@@ -53,7 +53,7 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
 }
 
 fn blocks_later_claims(pools: &Pools, slot: &PoolSlot) -> bool {
-    slot.claim.map_or_else(|| pools.state(&slot.pool, None).is_stuck(), |claim| claim.answer.is_none())
+    slot.claim.map_or_else(|| pools.state(&slot.pool, None).is_stuck(), |claim| claim.address_ref.is_none())
 }
 
 fn not_adopted(view: &MachineView, slot: &PoolSlot, claim: &Claim) -> Finding {
@@ -188,13 +188,14 @@ fn address_unusable(
     pools: &Pools,
     view: &MachineView,
     slot: &PoolSlot,
-    record: &Record,
+    ip_address: &IpAddress,
     slots: &[PoolSlot],
 ) -> Option<Finding> {
-    let family = Family::of(record.address);
+    let family = Family::of(ip_address.address);
     let finding = |problem: String| {
-        let message = format!("NIC {} cannot use {} from {}: {problem}", slot.nic, record.address, slot.pool);
-        Finding::new(Code::AddressUnusable, view.key(), message).address(record.address)
+        let message =
+            format!("NIC {} cannot use {} from {}: {problem}", slot.nic, ip_address.address, slot.pool);
+        Finding::new(Code::AddressUnusable, view.key(), message).address(ip_address.address)
     };
     let mend_pool = |problem| {
         finding(problem).cause("allocated address cannot be used").hint(format!(
@@ -203,12 +204,12 @@ fn address_unusable(
             slot.pool
         ))
     };
-    if record.prefix.is_none() {
+    if ip_address.prefix.is_none() {
         return Some(mend_pool("the prefix length in the IPAddress is not valid for that address".into()));
     }
     let capabilities = view.infra.capabilities;
-    if capabilities.requires_address_of_named_pool && record.pool != slot.pool {
-        let stray = finding(format!("the IPAddress belongs to another pool, {}", record.pool));
+    if capabilities.requires_address_of_named_pool && ip_address.pool != slot.pool {
+        let stray = finding(format!("the IPAddress belongs to another pool, {}", ip_address.pool));
         let cure = use_pool_command(pools, view, slot.nic, &slot.pool);
         return Some(stray.cause("IPAddress is from another pool").fixes([cure]));
     }
@@ -216,11 +217,12 @@ fn address_unusable(
         return None;
     }
     let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
-    let earlier: Vec<_> = earlier.filter_map(|other| pools.ledger.fleet.answer_of(other.claim?)).collect();
-    if earlier.iter().any(|other| other.address == record.address) {
+    let earlier: Vec<_> =
+        earlier.filter_map(|other| pools.ledger.fleet.bound_ip_address(other.claim?)).collect();
+    if earlier.iter().any(|other| other.address == ip_address.address) {
         return Some(mend_pool("the NIC already has the same address from another claim".into()));
     }
-    let gateway = record.gateway.as_ref()?;
+    let gateway = ip_address.gateway.as_ref()?;
     if Family::of(gateway.address) != family {
         return Some(mend_pool(format!("the gateway {} is not an {family} address", gateway.spelling)));
     }

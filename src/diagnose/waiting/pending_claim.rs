@@ -5,7 +5,7 @@ use super::{pause, preallocation, transient};
 use crate::advice::{Command, Hint};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, Pool};
-use crate::model::{ClaimRecords, PoolState, Pools, grow_command};
+use crate::model::{ClaimEntry, PoolState, Pools, grow_command};
 use crate::object::Key;
 use crate::providers::{self, Controller, OutdatedProvider, claims};
 
@@ -30,7 +30,7 @@ pub(super) fn pending_claim(pools: &Pools, pending: &PendingAllocation) -> Findi
     };
     let of_claim = pool.zip(pending.claim).and_then(|(pool, claim)| {
         request_conflict(pools, pending, pool, claim)
-            .or_else(|| preallocation::finding(pools, pool, claim, &pending.answer))
+            .or_else(|| preallocation::finding(pools, pool, claim, &pending.fulfil_command))
             .or_else(|| ip_address_name_taken(pools, pending, pool, claim))
     });
     if let Some(finding) = of_claim.or_else(|| pool_problem(pools, pending)).or_else(halt).or_else(pool_pause)
@@ -89,7 +89,7 @@ fn request_conflict(
     pool: &Pool,
     claim: &Claim,
 ) -> Option<Finding> {
-    let entry = ClaimRecords::of(&pools.ledger.fleet, &claim.object.key)?;
+    let entry = ClaimEntry::of(&pools.ledger.fleet, &claim.object.key)?;
     let address = entry.binding_request(pools.ledger)?;
     let conflict = entry.request_conflict(pools.ledger, pool)?;
     let key = &claim.object.key;
@@ -116,10 +116,10 @@ fn ip_address_name_taken(
 ) -> Option<Finding> {
     let ledger = pools.ledger;
     let rivals = ledger.pools_sharing_name_prefix(pool);
-    if rivals.is_empty() || !ledger.fleet.records_of(&claim.object.key).is_empty() {
+    if rivals.is_empty() || !ledger.fleet.ip_addresses_of(&claim.object.key).is_empty() {
         return None;
     }
-    let lowest = || pool.reach().without(&ledger.recorded(pool)).lowest();
+    let lowest = || pool.reach().without(&ledger.allocated(pool)).lowest();
     let next = claim.requested.or(pool.pinned.get(claim.object.name()).copied()).or_else(lowest)?;
     let rival = rivals.into_iter().find(|rival| ledger.has_allocated(rival, next))?;
     Some(name_clash(pending, pool, rival))
@@ -134,7 +134,7 @@ fn name_clash(pending: &PendingAllocation, pool: &Pool, rival: &Pool) -> Finding
 /// The finding for a claim that is pending although its pool has free addresses and nothing is paused.
 fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, pool: &Pool) -> Finding {
     let Key { name, kind, .. } = pool.key();
-    let answer = pending.answer.clone();
+    let fulfil_command = pending.fulfil_command.clone();
     let error = pending.claim.and_then(|claim| claim.error.as_deref());
     let silent = |problem| {
         pending.finding(Code::ProviderSilent, problem, format!("pool {name} has not allocated an address"))
@@ -174,17 +174,17 @@ fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, po
             let problem = format!("but {installed} ignores IPAddressClaims, which require {needed} or later");
             let finding = pending.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
             let advice = format!("So that new claims get addresses, install {needed} or later");
-            finding.fixes([answer]).suggest(advice, upgrade)
+            finding.fixes([fulfil_command]).suggest(advice, upgrade)
         }
         _ if error.is_some() && ipam.never_retries_failed_claims() => {
             let problem =
                 "which has free addresses now, but the IPAM controller never retries a failed claim";
             let cause = format!("failed claim on pool {name} is not retried");
-            pending.finding(Code::StaleError, problem, cause).fixes([answer])
+            pending.finding(Code::StaleError, problem, cause).fixes([fulfil_command])
         }
         // The pool's API exists, so the provider is installed.
         Controller::NeverSeen => {
-            silent("but no IPAM controller has ever reconciled that pool").fixes([answer]).hint(
+            silent("but no IPAM controller has ever reconciled that pool").fixes([fulfil_command]).hint(
                 "So that new claims get addresses, check that the IPAM controller is running and that it \
                  watches this namespace.",
             )
@@ -192,7 +192,7 @@ fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, po
         Controller::Expected if pending.claim.is_none() => {
             silent("but the infrastructure provider has not created the IPAddressClaim")
                 .cause("IPAddressClaim has not been created")
-                .fixes([answer])
+                .fixes([fulfil_command])
                 .hint("If the claim does not appear soon, read the log of the infrastructure provider.")
         }
         Controller::Expected => {
@@ -207,14 +207,17 @@ fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, po
             };
             let finding = silent("which has free addresses, but the IPAM controller has not allocated one")
                 .hint(first_step);
-            let answer = answer.flag("--without-controller");
+            let fulfil_command = fulfil_command.flag("--without-controller");
             if ipam.has_address_webhook(&claim_kind) {
                 finding.hint(WITHOUT_CONTROLLER_CONDITION).suggest(
                     "To allocate the address without the controller, which requires that its webhook is up, run",
-                    answer,
+                    fulfil_command,
                 )
             } else {
-                Finding { fix_condition: Some(WITHOUT_CONTROLLER_CONDITION), ..finding.fixes([answer]) }
+                Finding {
+                    fix_condition: Some(WITHOUT_CONTROLLER_CONDITION),
+                    ..finding.fixes([fulfil_command])
+                }
             }
         }
     }

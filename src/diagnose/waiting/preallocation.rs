@@ -4,11 +4,11 @@ use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Claim, Pool, Source};
 use crate::model::preallocations::{self, PinFault};
-use crate::model::{ClaimRecords, Pools};
+use crate::model::{ClaimEntry, Pools};
 use crate::providers::{self, claims};
 
 /// `answer` is the command that allocates an address for the claim.
-pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Command) -> Option<Finding> {
+pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, address_ref: &Command) -> Option<Finding> {
     let key = &claim.object.key;
     let name = claim.object.name();
     let Some((address, fault)) = preallocations::fault(pools.ledger, pool, claim) else {
@@ -41,8 +41,8 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Comman
                 ));
             }
             let is_reserved = holding.source == Source::Reservation;
-            let record = if is_reserved { pools.ledger.record_of(holding) } else { None };
-            match record.and_then(|record| ClaimRecords::of(&pools.ledger.fleet, &record.claim)) {
+            let ip_address = if is_reserved { pools.ledger.ip_address_of(holding) } else { None };
+            match ip_address.and_then(|ip_address| ClaimEntry::of(&pools.ledger.fleet, &ip_address.claim)) {
                 Some(entry) => finding.suggest(
                     "If the address was reserved for this BareMetalHost, free the reservation",
                     entry.release_command(pools.ledger),
@@ -63,7 +63,7 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Comman
                 ),
             )
             .cause("preallocated address is ignored")
-            .fixes([answer.clone()])
+            .fixes([address_ref.clone()])
             .hint(format!(
                 "The `claim` command allocates the preallocated address for this claim. For new Machines to \
                  get their preallocated addresses, {requirement}."

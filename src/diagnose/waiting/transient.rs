@@ -16,7 +16,8 @@ pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) 
         |moment: Timestamp| inventory.now.as_second() - moment.as_second() < inventory.patience_seconds;
     let Some(claim) = claim else { return vm.and_then(|vm| vm.object.created).is_some_and(is_recent) };
     let cluster = claim.cluster.as_ref().and_then(|name| inventory.cluster(claim.object.namespace(), name));
-    let starts = [claim.object.created, pools.last_answer(&claim.pool), cluster.and_then(|it| it.resumed_at)];
+    let starts =
+        [claim.object.created, pools.last_binding(&claim.pool), cluster.and_then(|it| it.resumed_at)];
     claim.error.is_none()
         && !inventory::is_paused(&claim.object)
         && starts.into_iter().flatten().any(is_recent)
@@ -27,15 +28,15 @@ pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) 
 pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> Option<Finding> {
     let inventory = pools.inventory;
     let key = &claim.object.key;
-    let is_recorded = !pools.ledger.fleet.records_of(key).is_empty();
+    let is_allocated = !pools.ledger.fleet.ip_addresses_of(key).is_empty();
     let has_booted = pools.ledger.fleet.user_of(&claim.object).is_some_and(|(view, _)| view.has_booted());
     // A claim with the move label is copied first and deleted last, when the namespace has no Cluster to pause.
     let is_early = moves::is_labelled(&claim.object) || claim.is_parked;
     let is_early =
         is_early && inventory.clusters.in_namespace(&key.namespace).all(|cluster| cluster.is_paused);
     match (finding.code, pausing_cluster(inventory, &key.namespace, claim.cluster.as_deref())) {
-        (Code::ClusterPaused | Code::PoolPaused, _) if is_recorded => None,
-        (Code::ProviderSilent, _) if is_recorded && has_booted => None,
+        (Code::ClusterPaused | Code::PoolPaused, _) if is_allocated => None,
+        (Code::ProviderSilent, _) if is_allocated && has_booted => None,
         (Code::AddressMissing | Code::PoolMissing, Some(cluster)) => {
             pause::cluster_paused_or_missing(inventory, key, cluster.object.name())
         }

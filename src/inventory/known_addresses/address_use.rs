@@ -10,7 +10,10 @@ use crate::object::{Key, Object};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Source {
-    Record,
+    /// A pool has an IPAddress for it.
+    #[serde(rename = "record")]
+    #[strum(to_string = "record")]
+    Pool,
     /// The address is reserved with `reserve`, or preallocated in the pool.
     Reservation,
     /// A claim requests the address, or had it allocated and has lost its IPAddress.
@@ -125,11 +128,11 @@ impl<'a> Holding<'a> {
     pub fn is_pin_for(&self, other: &Holding) -> bool {
         let is_same_host = self.host.is_some() && self.host == other.host;
         let is_same_claim = match other.source {
-            Source::Record => other.entry == self.entry,
+            Source::Pool => other.entry == self.entry,
             _ => self.entry.is_some_and(|(_, claim)| claim == other.source_object.name()),
         };
         self.is_pinned()
-            && matches!(other.source, Source::Record | Source::Claim)
+            && matches!(other.source, Source::Pool | Source::Claim)
             && (self.namespace(), self.site()) == (other.namespace(), other.site())
             && (is_same_host || is_same_claim)
     }

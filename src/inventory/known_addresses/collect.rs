@@ -5,7 +5,8 @@ use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
 use crate::inventory::{
-    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, ExternalUse, Fleet, MachineView, Nic, Pool, Record,
+    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, ExternalUse, Fleet, IpAddress, MachineView, Nic,
+    Pool,
 };
 use crate::net::{AddressRange, is_local_only};
 use crate::object::marks::{self, Purpose};
@@ -13,10 +14,14 @@ use crate::object::{Key, Object};
 
 pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
     let mut collector = AddressUseCollector::new(fleet);
-    fleet.inventory.records.iter_with_shadowed().for_each(|record| collector.add_record(record));
+    fleet
+        .inventory
+        .ip_addresses
+        .iter_with_shadowed()
+        .for_each(|ip_address| collector.add_ip_address(ip_address));
     fleet.inventory.pools.iter_with_shadowed().for_each(|pool| collector.add_pool(pool));
     for claim in fleet.inventory.claims.iter_with_shadowed() {
-        collector.add_lost_record(claim);
+        collector.add_lost_ip_address(claim);
         collector.add_request(claim);
     }
     collector.add_endpoints();
@@ -167,17 +172,19 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
         holding
     }
 
-    fn add_record(&mut self, record: &'a Record) {
-        let claim = self.fleet.inventory.claims.get(&record.claim);
+    fn add_ip_address(&mut self, ip_address: &'a IpAddress) {
+        let claim = self.fleet.inventory.claims.get(&ip_address.claim);
         let claimed = Claimed {
-            address: record.address,
-            pool: &record.pool,
-            claim: &record.claim,
-            marked: claim.map_or(&record.object, |claim| &claim.object),
-            consumer_cluster: claim.map_or(&record.consumer_cluster, |it| &it.consumer_cluster).as_deref(),
+            address: ip_address.address,
+            pool: &ip_address.pool,
+            claim: &ip_address.claim,
+            marked: claim.map_or(&ip_address.object, |claim| &claim.object),
+            consumer_cluster: claim
+                .map_or(&ip_address.consumer_cluster, |it| &it.consumer_cluster)
+                .as_deref(),
         };
-        let holding = self.of_claim(Source::Record, claimed);
-        self.add(record.address, Holding { source_object: &record.object, ..holding });
+        let holding = self.of_claim(Source::Pool, claimed);
+        self.add(ip_address.address, Holding { source_object: &ip_address.object, ..holding });
     }
 
     fn add_request(&mut self, claim: &'a Claim) {
@@ -206,7 +213,7 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
         }
     }
 
-    fn add_lost_record(&mut self, claim: &'a Claim) {
+    fn add_lost_ip_address(&mut self, claim: &'a Claim) {
         let Some(address) = self.fleet.lost_address(claim) else { return };
         let user = self.fleet.user_of(&claim.object);
         let mut holding = self.holding(Source::Claim, &claim.object, user.map(|(view, _)| view), address);

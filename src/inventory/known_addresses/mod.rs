@@ -8,7 +8,7 @@ mod peers;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
-use super::{Cluster, Fleet, Inventory, Peer, Pool, Record};
+use super::{Cluster, Fleet, Inventory, IpAddress, Peer, Pool};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
@@ -20,7 +20,7 @@ pub struct Ledger<'a> {
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
     /// The ranges from which load balancers may assign addresses. They are too large to keep address by address.
     pub ranges: Vec<(AddressRange, Holding<'a>)>,
-    recorded: HashMap<&'a Key, AddressSet>,
+    allocated: HashMap<&'a Key, AddressSet>,
     /// For each pool, the isolated networks of the clusters that have its addresses. The pool itself may declare
     /// none.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
@@ -34,22 +34,22 @@ impl<'a> Ledger<'a> {
         let mut holdings = collect::holdings(&fleet);
         let mut ranges = collect::ranges(&fleet);
         peers::add(inventory, &mut holdings, &mut ranges);
-        let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
+        let mut allocated: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, all) in &holdings {
             for (holding, (pool, _)) in all.iter().filter_map(|holding| Some((holding, holding.entry?))) {
-                recorded.entry(pool).or_default().insert(*address);
+                allocated.entry(pool).or_default().insert(*address);
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
         let mut by_name_prefix: HashMap<_, Vec<_>> = HashMap::new();
-        for pool in inventory.pools.iter().filter(|pool| !pool.record_prefix.is_empty()) {
+        for pool in inventory.pools.iter().filter(|pool| !pool.ip_address_prefix.is_empty()) {
             by_name_prefix
-                .entry((pool.object.namespace(), pool.record_prefix.as_str()))
+                .entry((pool.object.namespace(), pool.ip_address_prefix.as_str()))
                 .or_default()
                 .push(pool);
         }
-        Self { fleet, holdings, ranges, recorded, served, by_name_prefix }
+        Self { fleet, holdings, ranges, allocated, served, by_name_prefix }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -96,8 +96,8 @@ impl<'a> Ledger<'a> {
     }
 
     /// The IPAddress in which a use was found, if it was found in one.
-    pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
-        holding.entry.and_then(|_| self.inventory().records.get(&holding.source_object.key))
+    pub fn ip_address_of(&self, holding: &Holding) -> Option<&'a IpAddress> {
+        holding.entry.and_then(|_| self.inventory().ip_addresses.get(&holding.source_object.key))
     }
 
     /// The claim that has the address, or requests it.
@@ -105,13 +105,13 @@ impl<'a> Ledger<'a> {
         if holding.is_request && holding.abroad.is_none() {
             return Some(&holding.source_object.key);
         }
-        self.record_of(holding).map(|record| &record.claim)
+        self.ip_address_of(holding).map(|ip_address| &ip_address.claim)
     }
 
     /// Whether the use is the IPAddress of a deleted machine, and is about to be deleted too.
     pub fn is_being_garbage_collected(&self, holding: &Holding) -> bool {
         holding.machine.is_none()
-            && self.record_of(holding).is_some_and(|it| self.fleet.is_being_garbage_collected(&it.claim))
+            && self.ip_address_of(holding).is_some_and(|it| self.fleet.is_being_garbage_collected(&it.claim))
     }
 
     pub fn cluster_of(&self, holding: &Holding<'a>) -> Option<&'a Cluster> {
@@ -129,22 +129,22 @@ impl<'a> Ledger<'a> {
     }
 
     /// The addresses that a pool has allocated or preallocated, and those that its claims request.
-    pub fn recorded(&self, pool: &Pool) -> AddressSet {
-        self.recorded.get(pool.key()).cloned().unwrap_or_default()
+    pub fn allocated(&self, pool: &Pool) -> AddressSet {
+        self.allocated.get(pool.key()).cloned().unwrap_or_default()
     }
 
     /// The other pools that can assign some of a pool's addresses under the same object names, so that
     /// only one of the two can ever allocate each of those addresses.
     pub fn pools_sharing_name_prefix(&self, pool: &Pool) -> Vec<&'a Pool> {
-        let alike = self.by_name_prefix.get(&(pool.object.namespace(), pool.record_prefix.as_str()));
+        let alike = self.by_name_prefix.get(&(pool.object.namespace(), pool.ip_address_prefix.as_str()));
         let others = alike.into_iter().flatten().copied().filter(|other| other.key() != pool.key());
         others.filter(|other| !other.reach().intersection(&pool.reach()).is_empty()).collect()
     }
 
     /// Whether a pool has an IPAddress for an address.
     pub fn has_allocated(&self, pool: &Pool, address: IpAddr) -> bool {
-        let mut records = self.at(address).iter().filter_map(|holding| self.record_of(holding));
-        records.any(|record| record.pool == *pool.key())
+        let mut ip_addresses = self.at(address).iter().filter_map(|holding| self.ip_address_of(holding));
+        ip_addresses.any(|ip_address| ip_address.pool == *pool.key())
     }
 
     /// The pools of other management clusters, each with its context.
@@ -178,12 +178,13 @@ impl<'a> Ledger<'a> {
         let singles = || self.holdings.keys().copied().map(AddressRange::from);
         let anywhere = || singles().chain(self.ranges.iter().map(|(range, _)| *range)).collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
-        let is_own_record = |holding: &Holding| {
+        let is_own_ip_address = |holding: &Holding| {
             holding.entry.is_some_and(|(key, _)| key == pool.key())
                 && !holding.is_pinned()
                 && !holding.is_request
         };
-        let others = self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && counts(holding));
+        let others =
+            self.within(&ranges).filter(|(_, holding)| !is_own_ip_address(holding) && counts(holding));
         let mut held: AddressSet = others.map(|(address, _)| address).collect();
         for (shared, _) in self.ranges_within(&ranges).filter(|(_, holding)| counts(holding)) {
             shared.ranges().for_each(|range| held.insert(range));
@@ -194,12 +195,12 @@ impl<'a> Ledger<'a> {
     /// The addresses of a pool that can safely be assigned.
     pub fn free(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
-        layout.usable.without(&self.recorded(pool)).without(&self.used_without_ip_address(pool))
+        layout.usable.without(&self.allocated(pool)).without(&self.used_without_ip_address(pool))
     }
 
     /// The addresses that the IPAM controller believes to be free, but that must not be assigned.
     pub fn in_use_but_not_allocated(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
-        layout.allocatable.without(&self.recorded(pool)).without(&self.free(pool))
+        layout.allocatable.without(&self.allocated(pool)).without(&self.free(pool))
     }
 }

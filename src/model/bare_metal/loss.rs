@@ -6,8 +6,8 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use crate::inventory::switching::Phase;
-use crate::inventory::{BareMetalPoolUse, Claim, Completeness, Fleet, Inventory, MachineView, Record};
-use crate::model::ClaimRecords;
+use crate::inventory::{BareMetalPoolUse, Claim, Completeness, Fleet, Inventory, IpAddress, MachineView};
+use crate::model::ClaimEntry;
 use crate::net::has_variable;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
@@ -24,7 +24,7 @@ pub enum LostAddress<'a> {
     /// This claim has no IPAddress, and its status does not name the address that it had.
     Address(&'a Claim),
     /// This IPAddress was made after the host was provisioned.
-    Replaced(&'a Record),
+    Replaced(&'a IpAddress),
 }
 
 /// Completes "the Machine uses an address from the pool, but …".
@@ -33,11 +33,11 @@ impl fmt::Display for LostAddress<'_> {
         match self {
             Self::Claim => f.write_str("its claim no longer exists"),
             Self::Address(claim) => write!(f, "{} no longer has an IPAddress", claim.object.key),
-            Self::Replaced(record) => write!(
+            Self::Replaced(ip_address) => write!(
                 f,
                 "{} was created after the host was provisioned, so {} may not be the address that the \
                  Machine uses",
-                record.object.key, record.address
+                ip_address.object.key, ip_address.address
             ),
         }
     }
@@ -57,7 +57,7 @@ pub fn loss_of_claim<'v, 'a>(
 ) -> Option<(&'v BareMetalPoolUse<'a>, LostAddress<'a>)> {
     view.server.as_ref()?.draws.iter().find_map(|draw| match loss(fleet, view, draw)? {
         loss @ LostAddress::Address(own) if own.object.key == *claim => Some((draw, loss)),
-        loss @ LostAddress::Replaced(record) if record.claim == *claim => Some((draw, loss)),
+        loss @ LostAddress::Replaced(ip_address) if ip_address.claim == *claim => Some((draw, loss)),
         _ => None,
     })
 }
@@ -73,7 +73,7 @@ pub fn loss<'a>(
     }
     let inventory = fleet.inventory;
     let mut entries =
-        Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| ClaimRecords::of(fleet, key)));
+        Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| ClaimEntry::of(fleet, key)));
     // An annotation may have been changed since.
     let may_have_moved = draw.source.annotation.is_some()
         && entries.iter().any(|entry| server.use_of_pool(entry.pool).is_none());
@@ -89,8 +89,10 @@ pub fn loss<'a>(
     // One claim that shows the address is enough.
     let mut first = None;
     for entry in entries {
-        let loss = match fleet.records_of(entry.key).iter().find(|record| !record.is_twin) {
-            Some(record) if is_replacement(inventory, view, record) => LostAddress::Replaced(record),
+        let loss = match fleet.ip_addresses_of(entry.key).iter().find(|ip_address| !ip_address.is_twin) {
+            Some(ip_address) if is_replacement(inventory, view, ip_address) => {
+                LostAddress::Replaced(ip_address)
+            }
             Some(_) => return None,
             None => {
                 LostAddress::Address(inventory.claims.get(entry.key).filter(|it| has_no_address(fleet, it))?)
@@ -106,37 +108,39 @@ fn has_no_address(fleet: &Fleet, claim: &Claim) -> bool {
     if fleet.lost_address(claim).is_some() || fleet.requested_address(claim).is_some() {
         return false;
     }
-    if let Some(record) = &claim.answer {
-        return inventory.records.get(record).is_none() && inventory.is_missing(record);
+    if let Some(ip_address) = &claim.address_ref {
+        return inventory.ip_addresses.get(ip_address).is_none() && inventory.is_missing(ip_address);
     }
-    let kinds = providers::ipam(&claim.pool.kind).map_or(&[][..], |ipam| ipam.record_kinds());
+    let kinds = providers::ipam(&claim.pool.kind).map_or(&[][..], |ipam| ipam.ip_address_kinds());
     let known = Vec::from_iter(kinds.iter().map(|it| inventory.coverage.knows(it, claim.object.namespace())));
     known.contains(&Completeness::Complete) && !known.contains(&Completeness::Unread)
 }
 
 /// A host is provisioned only once its data has been rendered from its IPAddresses, so a younger IPAddress is
 /// not the original. After a move or a full restore, the machine's own objects are just as young.
-fn is_replacement(inventory: &Inventory, view: &MachineView, record: &Record) -> bool {
+fn is_replacement(inventory: &Inventory, view: &MachineView, ip_address: &IpAddress) -> bool {
     let Some(server) = view.server.as_deref() else { return false };
     let host = server.host.filter(|host| host.phase == Phase::Provisioned);
     let Some(provisioned) = host.and_then(|host| host.provisioned_at) else { return false };
     let own_objects = server.data.map(|data| &data.object).into_iter().chain([&view.infra.object]);
     let Some(arrived) = own_objects.filter_map(|object| object.created).min() else { return false };
-    let is_younger = record.object.created.is_some_and(|created| {
+    let is_younger = ip_address.object.created.is_some_and(|created| {
         if arrived <= provisioned {
             created > provisioned
         } else {
             created.duration_since(arrived) > LONGEST_ARRIVAL
         }
     });
-    is_younger && !was_named_explicitly(inventory, record)
+    is_younger && !was_named_explicitly(inventory, ip_address)
 }
 
 /// Whether somebody has named the address since, rather than left the choice to the IPAM controller.
-fn was_named_explicitly(inventory: &Inventory, record: &Record) -> bool {
-    let takes_requests = providers::ipam(&record.pool.kind).is_some_and(|ipam| ipam.names_by_address());
-    let was_requested = inventory.claims.get(&record.claim).is_some_and(|claim| {
-        claim.requested == Some(record.address) || takes_requests && marks::is_ours(&claim.object)
+fn was_named_explicitly(inventory: &Inventory, ip_address: &IpAddress) -> bool {
+    let takes_requests = providers::ipam(&ip_address.pool.kind).is_some_and(|ipam| ipam.names_by_address());
+    let was_requested = inventory.claims.get(&ip_address.claim).is_some_and(|claim| {
+        claim.requested == Some(ip_address.address) || takes_requests && marks::is_ours(&claim.object)
     });
-    was_requested || marks::is_ours(&record.object) || State::of(&record.object) == Some(State::Committed)
+    was_requested
+        || marks::is_ours(&ip_address.object)
+        || State::of(&ip_address.object) == Some(State::Committed)
 }

@@ -5,7 +5,7 @@ use crate::fixture::vsphere::{cluster, ours, pool};
 use crate::fixture::*;
 use crate::inventory::Ledger;
 use crate::model::addresses_in_use::Availability;
-use crate::model::{ClaimRecords, RecordUse, UseChecker};
+use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 
 const ADDRESS: &str = "10.1.0.15";
 const ON_RED: &str = "metadata: {annotations: {kubectl-netplan/network: red}}";
@@ -30,8 +30,8 @@ fn is_called_free(inventory: &Inventory) -> bool {
 
 fn can_be_freed(inventory: &Inventory) -> bool {
     let ledger = Ledger::new(inventory);
-    let entry = ClaimRecords::all(&ledger.fleet).next().unwrap();
-    !matches!(UseChecker::new(&ledger).use_of(&entry, None), RecordUse::Unproven(_))
+    let entry = ClaimEntry::all(&ledger.fleet).next().unwrap();
+    !matches!(UseChecker::new(&ledger).use_of(&entry, None), ClaimUse::Unproven(_))
 }
 
 #[track_caller]

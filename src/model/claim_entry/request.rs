@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::ClaimRecords;
+use super::ClaimEntry;
 use crate::inventory::{Holding, Ledger, Pool, Source};
 use crate::object::marks;
 
-impl<'a> ClaimRecords<'a> {
+impl<'a> ClaimEntry<'a> {
     /// The address that the claim asks for. An address that an interrupted command chose does not count.
     pub fn binding_request(&self, ledger: &Ledger) -> Option<IpAddr> {
         if self.is_interrupted() {

@@ -30,9 +30,10 @@ impl GuestNetwork {
                 }
             };
             let claim = claim.filter(|claim| claim.pool.name == pool.name);
-            let record =
-                claim.and_then(|claim| fleet.answer_of(claim)).filter(|it| it.object.variables.is_empty());
-            let Some(mut assignment) = record.and_then(|record| record.assignment()) else {
+            let ip_address = claim
+                .and_then(|claim| fleet.bound_ip_address(claim))
+                .filter(|it| it.object.variables.is_empty());
+            let Some(mut assignment) = ip_address.and_then(|ip_address| ip_address.assignment()) else {
                 return expected(inventory, pool);
             };
             // An IPAddress has the name servers that its pool has for it.

@@ -53,7 +53,7 @@ impl NicEdit {
         let reference = |slot: &PoolSlot| {
             let hold = slot_wait_reason(pools, view, slot);
             let facts = PoolFacts::of(pools.inventory, &slot.pool);
-            PoolReference { facts, is_stuck: hold == Some(WaitReason::Stuck), is_answered: hold.is_none() }
+            PoolReference { facts, is_stuck: hold == Some(WaitReason::Stuck), is_bound: hold.is_none() }
         };
         let slots = pools.ledger.fleet.slots(view);
         let site = FailureDomainNics {
@@ -80,7 +80,7 @@ impl NicEdit {
         let reference = |pool: &Key| {
             let state = pools.state(pool, None);
             let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
-            PoolReference { facts: PoolFacts::of(pools.inventory, pool), is_stuck, is_answered: false }
+            PoolReference { facts: PoolFacts::of(pools.inventory, pool), is_stuck, is_bound: false }
         };
         Ok(Self {
             references: before.pools.iter().map(reference).collect(),

@@ -29,7 +29,7 @@ pub struct PoolFacts {
 pub struct PoolReference {
     pub facts: PoolFacts,
     pub is_stuck: bool,
-    pub is_answered: bool,
+    pub is_bound: bool,
 }
 
 impl PoolFacts {
@@ -125,7 +125,7 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
                 (None, true) => 2 - u8::from(is_near),
                 (Some(true), false) => 3,
                 (Some(false), true) => 4,
-                (None, false) if !reference.is_answered => 5,
+                (None, false) if !reference.is_bound => 5,
                 (_, false) => return None,
             };
             Some((rank, index))
@@ -161,7 +161,7 @@ fn without_ip_configuration(
     let mut references = references.iter();
     nic.pools.retain(|_| {
         references.next().is_none_or(|old| {
-            !old.is_stuck && old.facts.family.map_or(old.is_answered, |family| !covers(family))
+            !old.is_stuck && old.facts.family.map_or(old.is_bound, |family| !covers(family))
         })
     });
     nic

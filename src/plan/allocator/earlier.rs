@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use super::{Allocator, Consumer};
 use crate::advice::{Note, Result, refusal};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Pool};
-use crate::model::ClaimRecords;
+use crate::model::ClaimEntry;
 use crate::object::Key;
 use crate::object::marks::{self, State};
 use crate::plan::{DeletionReason, Release};
 
 impl<'a> Allocator<'a> {
-    pub fn entry(&self, claim: &Key) -> Option<ClaimRecords<'a>> {
-        ClaimRecords::of(self.fleet, claim)
+    pub fn entry(&self, claim: &Key) -> Option<ClaimEntry<'a>> {
+        ClaimEntry::of(self.fleet, claim)
     }
 
     /// The address of this pool that a claim already has or requests.
@@ -40,12 +40,12 @@ impl<'a> Allocator<'a> {
         // A manifest has no status, so a claim that an earlier run printed never refers to its IPAddress.
         let is_printed =
             !self.inventory.coverage.is_live && found.object.uid.is_none() && marks::is_ours(&found.object);
-        let printed = if is_printed { self.fleet.records_of(claim).first().copied() } else { None };
-        let record = self.fleet.answer_of(found).or(printed)?;
-        let is_settled = [&found.object, &record.object].iter().all(|object| {
+        let printed = if is_printed { self.fleet.ip_addresses_of(claim).first().copied() } else { None };
+        let ip_address = self.fleet.bound_ip_address(found).or(printed)?;
+        let is_settled = [&found.object, &ip_address.object].iter().all(|object| {
             !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
         });
-        if is_settled { Some((claim.clone(), record.assignment()?)) } else { None }
+        if is_settled { Some((claim.clone(), ip_address.assignment()?)) } else { None }
     }
 
     /// Whether the claim has its address, and has the cluster label that its consumer needs.

@@ -57,7 +57,7 @@ impl<'a> Allocator<'a> {
     ) -> Result<Allocation> {
         self.ensure_pool_can_allocate(pool, &claim)?;
         if !self.can_choose_from(pool) {
-            return Err(self.unreadable_records(pool));
+            return Err(self.unreadable_ip_addresses(pool));
         }
         self.check_name_is_free(pool, address, true)?;
         Ok(self.assemble(pool, claim, AddressChoice::Exact(address), consumer.clone(), purpose))
@@ -185,7 +185,7 @@ impl<'a> Allocator<'a> {
             };
         }
         if !self.can_choose_from(pool) {
-            return Err(self.unreadable_records(pool));
+            return Err(self.unreadable_ip_addresses(pool));
         }
         let pinned = pool.pinned.get(&claim.name).copied();
         if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
@@ -256,7 +256,7 @@ impl<'a> Allocator<'a> {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
         });
         if earlier.is_none()
-            && let Some(view) = self.pools.unrecorded_user(pool)
+            && let Some(view) = self.pools.unallocated_user(pool)
         {
             return Err(self.cannot_choose(view, pool));
         }
@@ -283,7 +283,7 @@ impl<'a> Allocator<'a> {
         )
     }
 
-    pub fn unreadable_records(&self, pool: &Pool) -> Failure {
+    pub fn unreadable_ip_addresses(&self, pool: &Pool) -> Failure {
         if pool.is_unfilled {
             return refusal!(
                 "the addresses of {} are unknown, because its manifest contains variables",
@@ -295,7 +295,7 @@ impl<'a> Allocator<'a> {
             );
         }
         let coverage = &self.inventory.coverage;
-        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
+        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.ip_address_kinds());
         let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));
         let gap = unread.filter_map(|kind| coverage.gap(kind)).next();
         let reason = gap.map_or("they were not listed", |gap| &gap.reason);

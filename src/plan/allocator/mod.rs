@@ -217,7 +217,7 @@ impl<'a> Allocator<'a> {
     pub fn route_via(&mut self, gateway: IpAddr, consumer: &Consumer) -> Result<()> {
         let network = self.network(consumer, gateway);
         let held = self.ledger.at(gateway).iter().find(|holding| {
-            let is_machines = matches!(holding.source, Source::Static | Source::Record | Source::Claim)
+            let is_machines = matches!(holding.source, Source::Static | Source::Pool | Source::Claim)
                 && holding.machine.is_some();
             is_machines && holding.network == network && !consumer.owns(holding)
         });

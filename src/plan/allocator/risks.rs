@@ -23,7 +23,7 @@ impl<'a> Allocator<'a> {
         }
         let containing = || self.pools_containing(address, consumer).unwrap_or_default();
         for pool in pool.map_or_else(containing, |pool| vec![pool]) {
-            let Some(view) = self.pools.unrecorded_user(pool) else { continue };
+            let Some(view) = self.pools.unallocated_user(pool) else { continue };
             // Naming the address is how the Machine's own lost allocation is restored, so that is no risk.
             let is_restoring =
                 self.fleet.view(&consumer.key).is_some_and(|own| self.loss_in(own, pool).is_some());

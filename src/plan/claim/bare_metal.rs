@@ -80,7 +80,7 @@ pub(super) fn allocate_for_pending_claims<'a>(
     let needs_restoring = |draw: &&BareMetalPoolUse| {
         let was_restored = match inventory.claims.get(&draw.claim) {
             Some(claim) => marks::is_ours(&claim.object),
-            None => fleet.claim_or_record(&draw.claim).is_some_and(marks::is_ours),
+            None => fleet.claim_or_ip_address(&draw.claim).is_some_and(marks::is_ours),
         };
         match bare_metal::loss(fleet, view, draw) {
             Some(LostAddress::Claim | LostAddress::Replaced(_)) => true,
@@ -94,7 +94,7 @@ pub(super) fn allocate_for_pending_claims<'a>(
         let is_stale = blockers
             .iter()
             .any(|it| matches!(it, BareMetalBlocker::StaleClaim(old, _) if std::ptr::eq(*old, *claim)));
-        let is_due = fleet.answer_of(claim).is_none() || !named.is_empty();
+        let is_due = fleet.bound_ip_address(claim).is_none() || !named.is_empty();
         if !is_due || is_stale || marks::is_ours(&claim.object) {
             continue;
         }

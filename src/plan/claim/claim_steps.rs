@@ -21,7 +21,7 @@ pub(super) fn delete_old_claim(work: &MachinePlanner, claim: &Key) -> Result<Opt
 }
 
 /// Allocates an address under the claim's name, before the NIC refers to the claim.
-pub(super) fn record<'a>(
+pub(super) fn allocate<'a>(
     work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
@@ -33,7 +33,7 @@ pub(super) fn record<'a>(
     }
     if let Some(note) = work.allocator.overridden_request(claim, pool, address) {
         // The plugin never rewrites the manifest of a claim that nothing is waiting for.
-        if work.fleet.claim_or_record(claim).is_some_and(|claim| claim.is_from_file()) {
+        if work.fleet.claim_or_ip_address(claim).is_some_and(|claim| claim.is_from_file()) {
             return Err(refusal!("the manifest of {claim} requests a different address than --address")
                 .hint("Omit --address, or remove the claim's manifest first."));
         }
@@ -74,7 +74,7 @@ pub(super) fn step_for_pending_claim<'a>(
         return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = own_claims::consumer(work, nic);
-    let answer = fulfil::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
+    let answer = fulfil::fulfil(work.allocator, pool, claim, address, &consumer, earlier)?;
 
     if answer.reuses_temporary_claim {
         work.kept.insert(fulfil::temporary_claim_of(claim));

@@ -36,7 +36,7 @@ fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bo
         is_for_removed_pool_reference(view, nics, claim) && !is_being_garbage_collected
     });
     is_for_removed_pool_reference
-        || fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover)
+        || fleet.claim_or_ip_address(key).and_then(Purpose::of) == Some(Purpose::Handover)
 }
 
 pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
@@ -55,7 +55,7 @@ pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineReque
     let mut is_deferred = false;
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);
-        let is_handover = fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover);
+        let is_handover = fleet.claim_or_ip_address(key).and_then(Purpose::of) == Some(Purpose::Handover);
         // An interrupted deletion is finished first, even if the NIC now gets the same address.
         let is_withdrawn = work.allocator.is_going(key) && !is_published(work, key);
         let is_needed = !is_handover
@@ -79,7 +79,7 @@ pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineReque
         };
         if is_published {
             let slot = view.slot_named(&key.name);
-            let of_claim = || fleet.user_of(fleet.claim_or_record(key)?)?.1;
+            let of_claim = || fleet.user_of(fleet.claim_or_ip_address(key)?)?.1;
             let nic = slot.map(|(nic, _)| nic).or_else(of_claim).unwrap_or_default();
             // A VM that was not waiting may have booted with the old address just before the patch.
             let may_have_booted = !was_held && !addresses.is_empty();

@@ -44,8 +44,8 @@ pub(super) fn job<'a>(
     let (outcomes, nics) = planned?;
     if let Some(server) = &view.server {
         bare_metal::allocate_for_pending_claims(&mut work, server, &wanted.draws)?;
-    } else if !wanted.answers.is_empty() {
-        allocate_for_pending_claims(&mut work, &wanted.answers)?;
+    } else if !wanted.fulfilments.is_empty() {
+        allocate_for_pending_claims(&mut work, &wanted.fulfilments)?;
     }
     leftovers::release_leftovers(&mut work, wanted, &nics);
     order::finish(work, wanted, outcomes, &nics)
@@ -113,7 +113,7 @@ fn allocate_for_pending_claims(work: &mut MachinePlanner, nics: &[usize]) -> Res
                 return Err(fulfil::not_from_files());
             }
             if work.allocator.cannot_read_addresses_of(pool) {
-                return Err(work.allocator.unreadable_records(pool));
+                return Err(work.allocator.unreadable_ip_addresses(pool));
             }
             plan_slot(work, slot.nic, slot.index, pool, None)?;
             pools.push(pool.object.name());

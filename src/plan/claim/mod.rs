@@ -121,7 +121,7 @@ fn add_request(
         }
         None if view.server.is_some() => {}
         None => {
-            wanted.answers.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
+            wanted.fulfilments.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
         }
         Some(_) if view.nics.is_empty() => {
             return Err(

@@ -84,7 +84,7 @@ pub(super) fn finish(
     steps.extend(patch);
     steps.append(&mut work.last);
     if work.job.summary.is_empty() {
-        let was_asked = !wanted.answers.is_empty() || view.nics.is_empty();
+        let was_asked = !wanted.fulfilments.is_empty() || view.nics.is_empty();
         let is_idle = was_asked && steps.is_empty();
         work.job.summary = if is_idle {
             "has no pending IPAddressClaim; nothing to do"

@@ -25,8 +25,9 @@ pub(super) fn own<'a>(
 ) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
     let fleet = work.fleet;
     fleet.claims_of(work.view).iter().filter_map(move |key| {
-        let marked =
-            fleet.claim_or_record(key).filter(|it| it.annotation(marks::NIC) == Some(&nic.to_string()))?;
+        let marked = fleet
+            .claim_or_ip_address(key)
+            .filter(|it| it.annotation(marks::NIC) == Some(&nic.to_string()))?;
         Some((*key, Purpose::of(marked)?))
     })
 }
@@ -44,7 +45,7 @@ fn unpublished(work: &MachinePlanner, nic: usize) -> Vec<String> {
 }
 
 pub(super) fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
-    fleet.records_of(claim).iter().map(|record| record.address).collect()
+    fleet.ip_addresses_of(claim).iter().map(|allocate| allocate.address).collect()
 }
 
 /// Whether the Machine or its VM refers to the claim, or has the claim's address.

@@ -29,9 +29,10 @@ pub(super) fn choose_from_range(
     let fleet = work.fleet;
     let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
     let is_for_nic =
-        |claim: &&&Key| fleet.claim_or_record(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
+        |claim: &&&Key| fleet.claim_or_ip_address(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
     let own_claims = fleet.claims_of(view).iter().filter(is_for_nic);
-    let recorded = own_claims.flat_map(|claim| fleet.records_of(claim)).map(|record| record.address);
+    let allocated =
+        own_claims.flat_map(|claim| fleet.ip_addresses_of(claim)).map(|ip_address| ip_address.address);
     let consumer = own_claims::consumer(work, index);
     let is_free = |address: &IpAddr| {
         let is_host = prefix
@@ -41,6 +42,6 @@ pub(super) fn choose_from_range(
         is_host && is_offered && !gateways.contains(address) && allocator.is_open(*address, &consumer, pool)
     };
     let mut candidates = (0..).map_while(|offset| range.nth(offset)).take(LONGEST_SEARCH);
-    let own = statics.chain(recorded).find(|address| range.contains(*address));
+    let own = statics.chain(allocated).find(|address| range.contains(*address));
     own.or_else(|| candidates.find(is_free)).ok_or_else(|| allocator.range_exhausted(range))
 }

@@ -3,11 +3,11 @@
 
 use std::net::IpAddr;
 
-use super::claim_steps::{allocate_for_pending_claim, delete_old_claim, record, step_for_pending_claim};
+use super::claim_steps::{allocate, allocate_for_pending_claim, delete_old_claim, step_for_pending_claim};
 use super::work::MachinePlanner;
 use crate::advice::{Result, refusal};
 use crate::inventory::{Nic, Pool};
-use crate::model::record_command;
+use crate::model::allocate_command;
 use crate::object::Key;
 use crate::plan::Step;
 use crate::plan::fulfil::{self, ExistingClaim};
@@ -28,11 +28,11 @@ pub(super) fn plan<'a>(
         )
         .hint("Unpause the Machine or Cluster first, or use a static --address."));
     }
-    let unrecorded = work.allocator.ledger.in_use_but_not_allocated(pool);
-    if work.provider_has_no_vm_object() && (address.is_some() || !unrecorded.is_empty()) {
+    let unallocated = work.allocator.ledger.in_use_but_not_allocated(pool);
+    if work.provider_has_no_vm_object() && (address.is_some() || !unallocated.is_empty()) {
         return before_patch(work, nic, pool, claim, address);
     }
-    let has_address = !work.fleet.records_of(claim).is_empty();
+    let has_address = !work.fleet.ip_addresses_of(claim).is_empty();
     let guard = if has_address { work.require_unbooted("its old claim was not deleted") } else { None };
     let release = guard.into_iter().chain(delete_old_claim(work, claim)?);
     // As soon as the old claim is gone, the IPAM controller may allocate an address of its own choice for the
@@ -43,15 +43,15 @@ pub(super) fn plan<'a>(
     let can_empty = before
         .is_some_and(|nic| nic.pools.len() <= 1 && Nic { pools: Vec::new(), ..nic.clone() }.is_unaddressed())
         && work.view.overrides.get(nic).is_none_or(|overrides| overrides.pools.is_empty());
-    if can_empty && (address.is_some() || !unrecorded.is_empty()) {
+    if can_empty && (address.is_some() || !unallocated.is_empty()) {
         work.emptied.push(nic);
         let is_shown = work.await_vm(nic, |nic| nic.pools.is_empty());
         work.after_emptying.extend(is_shown.into_iter().chain(release));
-        return record(work, nic, pool, claim, address);
+        return allocate(work, nic, pool, claim, address);
     }
     let reference = pool.key().clone();
     let next =
-        pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
+        pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.allocated(pool)).lowest());
     if let Some(address) = address {
         return Err(refusal!(
             "cannot guarantee that NIC {nic} gets {address}: {claim} must be replaced, and because the NIC \
@@ -59,12 +59,15 @@ pub(super) fn plan<'a>(
         )
         .hint("Omit --address to accept any free address of the pool."));
     }
-    if let Some(next) = next.filter(|next| unrecorded.contains(*next)) {
+    if let Some(next) = next.filter(|next| unallocated.contains(*next)) {
         return Err(refusal!(
             "the IPAM controller could assign {next} from {reference} to the NIC, and that address is in \
              use but not allocated"
         )
-        .suggest("To allocate the addresses that are in use first, run", record_command(&claim.namespace)));
+        .suggest(
+            "To allocate the addresses that are in use first, run",
+            allocate_command(&claim.namespace),
+        ));
     }
 
     let is_shown = work.await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference));
@@ -93,11 +96,11 @@ pub(super) fn before_patch<'a>(
     } else {
         work.before_patch.extend(deletion);
     }
-    let mut answer = step_for_pending_claim(work, nic, pool, claim, address, ExistingClaim::Deleted)?;
-    if let Some(Step::HandOver(handover)) = &mut answer {
+    let mut fulfilment = step_for_pending_claim(work, nic, pool, claim, address, ExistingClaim::Deleted)?;
+    if let Some(Step::HandOver(handover)) = &mut fulfilment {
         let named = work.view.nics.get(nic).into_iter().flat_map(|nic| &nic.pools);
         handover.former_pools = named.filter(|it| *it != pool.key()).cloned().collect();
     }
-    work.before_patch.extend(answer);
+    work.before_patch.extend(fulfilment);
     Ok(())
 }

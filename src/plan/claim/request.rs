@@ -43,7 +43,7 @@ impl ClaimRequest {
 pub(super) struct MachineRequest {
     pub changes: BTreeMap<usize, Intent>,
     /// The NICs whose pending claims are to get an IPAddress.
-    pub answers: Vec<usize>,
+    pub fulfilments: Vec<usize>,
     /// For a bare-metal Machine: the pools that the user named, each with the addresses that may be meant for
     /// it.
     pub draws: Vec<(Name, Vec<IpAddr>)>,

@@ -75,10 +75,10 @@ pub fn has_ip_configuration(
         }
         IpConfiguration::Pools(names, _) => names.iter().all(|name| {
             let holdings = nic.addresses.iter().flat_map(|host| allocator.ledger.at(host.addr()));
-            let recording = holdings
+            let allocation_flags = holdings
                 .filter(|holding| holding.holder == view.key())
                 .filter_map(|holding| Some(holding.entry?.0));
-            nic.pools.iter().chain(recording).any(|pool| name.matches(pool))
+            nic.pools.iter().chain(allocation_flags).any(|pool| name.matches(pool))
         }),
     }
 }

@@ -9,7 +9,7 @@
 
 use std::net::IpAddr;
 
-use super::claim_steps::{allocate_for_pending_claim, delete_old_claim, leave_to_controller, record};
+use super::claim_steps::{allocate, allocate_for_pending_claim, delete_old_claim, leave_to_controller};
 use super::work::MachinePlanner;
 use super::{own_claims, repoint};
 use crate::advice::{Result, refusal};
@@ -32,10 +32,10 @@ struct SlotState<'a> {
     /// The key that the provider expects the claim to have.
     key: Key,
     claim: Option<&'a Claim>,
-    has_records: bool,
+    has_ip_addresses: bool,
     /// The address of `pool` that the claim has or requests.
     present: Option<IpAddr>,
-    is_answered: bool,
+    is_bound: bool,
     /// The NIC already refers to `pool` at this position.
     refers_to_pool: bool,
     /// The NIC or its VM refers to some pool at this position, so the provider acts on the claim.
@@ -60,7 +60,7 @@ impl<'a> SlotState<'a> {
         let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
         let vm_nic = view.vm.and_then(|vm| vm.nics.get(nic));
         let claim = fleet.inventory.claims.get(&key);
-        let records = fleet.records_of(&key);
+        let ip_addresses = fleet.ip_addresses_of(&key);
         let present = work.allocator.address_of(&key, pool);
         Self {
             nic,
@@ -68,15 +68,15 @@ impl<'a> SlotState<'a> {
             pool,
             address,
             claim,
-            has_records: !records.is_empty(),
+            has_ip_addresses: !ip_addresses.is_empty(),
             present,
-            is_answered: claim.is_some_and(|claim| fleet.answer_of(claim).is_some()),
+            is_bound: claim.is_some_and(|claim| fleet.bound_ip_address(claim).is_some()),
             refers_to_pool: reference == Some(pool.key()),
             is_published: reference.is_some() || vm_nic.is_some_and(|nic| index < nic.pools.len()),
             is_in_the_way: claim.is_some_and(|claim| claim.pool != *pool.key())
-                || records.iter().any(|record| record.pool != *pool.key())
+                || ip_addresses.iter().any(|ip_address| ip_address.pool != *pool.key())
                 || work.allocator.is_going(&key),
-            is_other_address: address.is_some() && !records.is_empty() && present != address,
+            is_other_address: address.is_some() && !ip_addresses.is_empty() && present != address,
             key,
         }
     }
@@ -93,7 +93,7 @@ impl<'a> SlotState<'a> {
 
     /// The address of the IPAddress that the claim's status refers to.
     fn allocated_address(&self) -> Option<IpAddr> {
-        if self.is_answered { self.present } else { None }
+        if self.is_bound { self.present } else { None }
     }
 }
 
@@ -132,7 +132,7 @@ fn plan_with_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'
 
 fn plan_without_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     let view = work.view;
-    if needs_later_owner(work, &slot.key) && slot.claim.is_none() && !slot.has_records {
+    if needs_later_owner(work, &slot.key) && slot.claim.is_none() && !slot.has_ip_addresses {
         if slot.address.is_none() {
             if slot.refers_to_pool {
                 return Ok(());
@@ -151,7 +151,7 @@ fn plan_without_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotStat
         // The claim's name is known before the manifest is applied, so a named address can be allocated now.
         if slot.address.is_some() && work.is_from_file() && slot.allocated_address().is_none() {
             if slot.claim.is_none_or(|claim| marks::is_ours(&claim.object)) {
-                return record(work, slot.nic, slot.pool, &slot.key, slot.address);
+                return allocate(work, slot.nic, slot.pool, &slot.key, slot.address);
             }
             if work.fleet.inventory.coverage.is_live {
                 return Err(fulfil::not_from_files());
@@ -216,10 +216,10 @@ fn allocate_before_reference<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotS
     if slot.is_in_the_way || slot.is_other_address || !slot.is_published && (is_unusable || is_foreign) {
         work.first.extend(delete_old_claim(work, &slot.key)?);
     } else if is_foreign {
-        if slot.is_answered {
+        if slot.is_bound {
             return Ok(());
         }
         return allocate_for_pending_claim(work, slot.nic, slot.pool, &slot.key, slot.address);
     }
-    record(work, slot.nic, slot.pool, &slot.key, slot.address)
+    allocate(work, slot.nic, slot.pool, &slot.key, slot.address)
 }

@@ -36,7 +36,7 @@ pub(super) fn named(
         if hosts.iter().any(|other| other.addr() == address) {
             return Err(unusable!("{address} is given twice").hint("Give each address only once."));
         }
-        defaults.extend(check_and_record(work, index, before, host)?);
+        defaults.extend(check_and_allocate(work, index, before, host)?);
         hosts.push(host);
     }
     let withheld = withheld_gateways(work, index, intent);
@@ -55,7 +55,7 @@ fn withheld_gateways(work: &MachinePlanner, index: usize, intent: &Intent) -> Ga
 
 /// Checks a static address, and allocates it in each pool that could assign it. Returns the pool's settings
 /// for the address.
-fn check_and_record(
+fn check_and_allocate(
     work: &mut MachinePlanner,
     index: usize,
     before: &Nic,
@@ -221,7 +221,7 @@ fn allocate_static_address<'a>(
     };
     let reusable = own_claims::static_address_claims(work, index).find_map(reuse);
     let (holder, published) = reusable.unwrap_or_else(|| {
-        let is_free = |key: &Key| fleet.claim_or_record(key).is_none() && !work.kept.contains(key);
+        let is_free = |key: &Key| fleet.claim_or_ip_address(key).is_none() && !work.kept.contains(key);
         (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)
     });
     work.kept.insert(holder.clone());

@@ -7,7 +7,7 @@ use super::EndpointRequest;
 use crate::advice::{Command, Hint, Result, refusal};
 use crate::inventory::{Holding, Inventory, Pool, Source};
 use crate::model::moves::attach_command;
-use crate::model::{ClaimRecords, lookup};
+use crate::model::{ClaimEntry, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
 use crate::plan::ownership::MoveMarks;
@@ -40,7 +40,7 @@ impl Address {
     }
 }
 
-pub(super) struct Recorded {
+pub(super) struct AllocatedEndpoint {
     pub address: Address,
     pub is_in_pool: bool,
     /// Adds or removes the Cluster's ownerReference on the claims of earlier runs.
@@ -49,7 +49,7 @@ pub(super) struct Recorded {
     pub releases: Vec<Step>,
 }
 
-pub(super) struct Recorder<'r, 'a> {
+pub(super) struct EndpointAllocator<'r, 'a> {
     allocator: &'r mut Allocator<'a>,
     inventory: &'a Inventory,
     request: &'r EndpointRequest,
@@ -62,7 +62,7 @@ pub(super) struct Recorder<'r, 'a> {
     allocations: Vec<Allocation>,
 }
 
-impl<'r, 'a> Recorder<'r, 'a> {
+impl<'r, 'a> EndpointAllocator<'r, 'a> {
     pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r EndpointRequest) -> Self {
         let inventory = allocator.inventory;
         let live = inventory.live_object(cluster);
@@ -70,15 +70,20 @@ impl<'r, 'a> Recorder<'r, 'a> {
             Consumer::new(cluster, live.filter(|live| !live.is_deleting()), Some(&cluster.name));
         let claims =
             inventory.claims.in_namespace(&cluster.namespace).map(|claim| (&claim.object, &claim.object.key));
-        let records =
-            inventory.records.in_namespace(&cluster.namespace).map(|record| (&record.object, &record.claim));
+        let ip_addresses = inventory
+            .ip_addresses
+            .in_namespace(&cluster.namespace)
+            .map(|ip_address| (&ip_address.object, &ip_address.claim));
         let mark = marks::consumer(cluster);
         let is_own = |object: &Object| {
             Purpose::of(object) == Some(Purpose::Endpoint)
                 && object.annotation(marks::CONSUMER) == Some(&mark)
         };
-        let earlier: BTreeSet<_> =
-            claims.chain(records).filter(|(object, _)| is_own(object)).map(|(_, key)| key.clone()).collect();
+        let earlier: BTreeSet<_> = claims
+            .chain(ip_addresses)
+            .filter(|(object, _)| is_own(object))
+            .map(|(_, key)| key.clone())
+            .collect();
         consumer.own_claims.extend(earlier.iter().map(|key| key.name.clone()));
         Self {
             allocator,
@@ -93,12 +98,12 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     /// `replaces_earlier` says that no live cluster has an earlier run's address once the job is done.
-    pub fn record(
+    pub fn allocate(
         mut self,
         job: &mut Job,
         given: Option<IpAddr>,
         replaces_earlier: bool,
-    ) -> Result<Recorded> {
+    ) -> Result<AllocatedEndpoint> {
         self.delete_unfinished_claims(job);
         let namespace = self.consumer.key.namespace.clone();
         let pool = lookup::pools(self.inventory, &namespace, self.request.pool.as_slice())?.pop();
@@ -110,8 +115,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 }
                 let pools = self.allocator.pools_containing(address, &self.consumer)?;
                 // The address is allocated in one pool only. `check` reports pools that overlap.
-                let recording = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
-                match recording.or(pools.first()) {
+                let allocation_flags = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
+                match allocation_flags.or(pools.first()) {
                     Some(pool) => self.allocate_in_pool(pool, given)?,
                     None => Address::Settled(given),
                 }
@@ -157,7 +162,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let has_address = address.expected().is_some() || pool.is_some();
         let releases = if has_address { self.releases(job, replaces_earlier) } else { Vec::new() };
         job.steps.extend((!self.allocations.is_empty()).then_some(Step::Allocate(self.allocations)));
-        Ok(Recorded { address, is_in_pool: !self.used.is_empty(), ownership, releases })
+        Ok(AllocatedEndpoint { address, is_in_pool: !self.used.is_empty(), ownership, releases })
     }
 
     fn is_kept(&self, claim: &Key) -> bool {
@@ -185,13 +190,13 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let is_live = self.inventory.coverage.is_live;
         self.check_not_generated(pool, address)?;
         let earlier = self.earlier_claim(pool, address);
-        let recorded = earlier.as_ref().and_then(|claim| self.allocator.address_of(claim, pool));
+        let allocated = earlier.as_ref().and_then(|claim| self.allocator.address_of(claim, pool));
         let claim = earlier.unwrap_or_else(|| self.new_claim());
         self.used.push(claim.clone());
         let is_kept = self.is_kept(&claim);
         // `ownership` adds the cluster label together with the owner, so a missing label does not count here.
         let unlabelled = Consumer { cluster: None, ..self.consumer.clone() };
-        if let Some(address) = recorded
+        if let Some(address) = allocated
             && (!is_live || self.allocator.is_committed(&claim, &unlabelled))
         {
             if !self.is_announced(address) {
@@ -305,8 +310,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
         for claim in self.earlier.clone() {
             let Some(entry) = self.allocator.entry(&claim) else { continue };
             if !self.is_unfinishable(&entry)
-                || entry.claim_or_record.is_from_file()
-                || entry.claim_or_record.is_deleting()
+                || entry.claim_or_ip_address.is_from_file()
+                || entry.claim_or_ip_address.is_deleting()
             {
                 continue;
             }
@@ -317,7 +322,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         }
     }
 
-    fn is_unfinishable(&self, entry: &ClaimRecords<'a>) -> bool {
+    fn is_unfinishable(&self, entry: &ClaimEntry<'a>) -> bool {
         let pool = self.inventory.pool(entry.pool);
         let address = pool.and_then(|pool| self.allocator.address_of(entry.key, pool));
         let is_lost = |address| {
@@ -331,10 +336,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut steps = Vec::new();
         let is_left = |claim: &&Key| !self.used.contains(claim) && !self.cleared.contains(claim);
         for entry in self.earlier.iter().filter(is_left).filter_map(|claim| self.allocator.entry(claim)) {
-            if entry.claim_or_record.is_deleting() {
+            if entry.claim_or_ip_address.is_deleting() {
                 continue;
             }
-            if !entry.is_kept() && !entry.claim_or_record.is_from_file() && is_free_to_go {
+            if !entry.is_kept() && !entry.claim_or_ip_address.is_from_file() && is_free_to_go {
                 match self.allocator.plan_deletion(entry.key, &self.consumer.key) {
                     Ok(release) => {
                         steps.extend(release.map(|it| Step::Release(Release { must_finish: false, ..it })))

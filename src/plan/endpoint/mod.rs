@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use self::allocate::Recorder;
+use self::allocate::EndpointAllocator;
 use self::publish::EndpointWriter;
 use super::{Allocator, Job, Step};
 use crate::advice::{Code, Failure, Result, refusal, unusable, words};
@@ -83,7 +83,7 @@ impl EndpointRequest {
         let Some(pool) = &self.pool else { return Ok(behind()) };
         let pool = lookup::pool(ledger.inventory(), &cluster.namespace, pool)?;
         let is_the_pools =
-            |address: &IpAddr| pool.can_allocate(*address) || ledger.recorded(pool).contains(*address);
+            |address: &IpAddr| pool.can_allocate(*address) || ledger.allocated(pool).contains(*address);
         Ok(present.and_then(|present| present.host.address()).or_else(behind).filter(is_the_pools))
     }
 }
@@ -96,11 +96,11 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
     let mut job = Job::new(cluster, cluster.to_string(), "");
     // An earlier reservation is not freed, because manifests that were generated from it may still be
     // applied.
-    let recorded = Recorder::new(allocator, cluster, request).record(&mut job, given, false)?;
+    let allocated = EndpointAllocator::new(allocator, cluster, request).allocate(&mut job, given, false)?;
     // The endpoint of a Cluster that exists is known to be in use, with or without a pool.
     let existing = allocator.inventory.clusters.get(cluster);
     let in_use = existing.and_then(|cluster| allocator.inventory.endpoint_address(cluster));
-    if let Some(address) = given.filter(|address| !recorded.is_in_pool && in_use != Some(*address)) {
+    if let Some(address) = given.filter(|address| !allocated.is_in_pool && in_use != Some(*address)) {
         job.risk(
             Code::AddressNotReserved,
             format!(
@@ -110,9 +110,9 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
             "Get the address from a pool with --pool. To create a pool, use `create-pool`.",
         );
     }
-    job.steps.extend(recorded.ownership);
-    job.summary = format!("reserve {}", request.summary(&request.name, &recorded.address, port));
-    Ok(Reserved { job, address: recorded.address, port })
+    job.steps.extend(allocated.ownership);
+    job.summary = format!("reserve {}", request.summary(&request.name, &allocated.address, port));
+    Ok(Reserved { job, address: allocated.address, port })
 }
 
 pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointRequest) -> Result<Job> {
@@ -131,8 +131,9 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     let is_filter = writer.target.cluster.is_from_file();
     let exists = inventory.clusters.get_live(&key).is_some_and(|cluster| !cluster.object.is_from_file());
     let replaces_earlier = if is_filter { !exists } else { !writer.only_protects };
-    let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
-    let address = recorded.address;
+    let allocated =
+        EndpointAllocator::new(allocator, &key, request).allocate(&mut job, given, replaces_earlier)?;
+    let address = allocated.address;
     if writer.only_protects && matches!(address, Address::Pending { .. }) {
         return Err(refusal!(
             "{key} is already running, so its endpoint cannot get a new address from the pool"
@@ -160,7 +161,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     advice::add(&mut job, inventory, &writer, expected, &edits)?;
 
     let guards = if is_filter || writer.only_protects { Vec::new() } else { writer.target.guards(inventory) };
-    job.steps.extend(recorded.ownership);
+    job.steps.extend(allocated.ownership);
     match address.clone() {
         Address::Settled(_) if edits.is_empty() => {}
         Address::Settled(_) => job.steps.extend(guards.into_iter().chain(edits)),
@@ -179,7 +180,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
             }));
         }
     }
-    job.steps.extend(recorded.releases);
+    job.steps.extend(allocated.releases);
     Ok(job)
 }
 

@@ -201,10 +201,10 @@ impl FrozenEndpoint {
         if let Some(address) =
             self.endpoint.as_ref().and_then(Endpoint::address).filter(|it| !it.is_unspecified())
         {
-            let record = Command::on("byo-endpoint", cluster).live().option("--address", address);
+            let ip_address = Command::on("byo-endpoint", cluster).live().option("--address", address);
             failure = failure.suggest(
                 "To reserve the current endpoint's address and protect it from deletion, run",
-                record,
+                ip_address,
             );
         }
         Err(failure)

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use super::pool_of;
 use crate::advice::{Command, Result, refusal, unusable};
-use crate::inventory::{BareMetalPoolUse, MachineView, Pool, Record, claim_name};
+use crate::inventory::{BareMetalPoolUse, IpAddress, MachineView, Pool, claim_name};
 use crate::model::bare_metal::{self, LostAddress};
-use crate::model::{ClaimRecords, finalizers_of};
+use crate::model::{ClaimEntry, finalizers_of};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Edit, Key, json};
 use crate::plan::{Allocation, Allocator, Consumer, Job, Step};
@@ -26,7 +26,7 @@ pub fn job<'a>(
     let pool = pool_of(allocator, &draw.pool, None)?;
     let loss = bare_metal::loss(allocator.fleet, view, draw);
     let obsolete = match loss {
-        Some(LostAddress::Replaced(record)) => allocator.entry(&record.claim),
+        Some(LostAddress::Replaced(ip_address)) => allocator.entry(&ip_address.claim),
         Some(LostAddress::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
         _ => None,
     };
@@ -45,11 +45,11 @@ pub fn job<'a>(
     }
     let summary = format!("{address} is allocated for it in pool {}", draw.pool.name);
     let mut job = Job::new(view.key(), view.machine_or_infra().key.to_string(), summary);
-    if let Some(LostAddress::Replaced(record)) = loss
-        && record.address == address
+    if let Some(LostAddress::Replaced(ip_address)) = loss
+        && ip_address.address == address
         && obsolete.as_ref().is_some_and(|entry| entry.deleting().is_none())
     {
-        job.steps.extend(confirmation(record)?);
+        job.steps.extend(confirmation(ip_address)?);
         job.effect(UNCHECKED);
         return Ok(job);
     }
@@ -91,9 +91,10 @@ pub fn job<'a>(
 }
 
 /// Marks an IPAddress as committed when it turns out to have the right address.
-fn confirmation(record: &Record) -> Result<Option<Step>> {
-    let commit = |record: &mut _| json::annotate(record, marks::STATE, Some(State::Committed.to_string()));
-    Ok(Step::edit(Edit::new(&record.object, commit)?))
+fn confirmation(ip_address: &IpAddress) -> Result<Option<Step>> {
+    let commit =
+        |ip_address: &mut _| json::annotate(ip_address, marks::STATE, Some(State::Committed.to_string()));
+    Ok(Step::edit(Edit::new(&ip_address.object, commit)?))
 }
 
 /// The claims of other Machines whose original IPAddress was replaced by an IPAddress for this address.
@@ -102,23 +103,23 @@ fn replaced_at<'a>(
     pool: &Pool,
     address: IpAddr,
     own: &MachineView,
-) -> Vec<(ClaimRecords<'a>, &'a MachineView<'a>)> {
+) -> Vec<(ClaimEntry<'a>, &'a MachineView<'a>)> {
     let fleet = allocator.fleet;
-    let with_user = |entry: ClaimRecords<'a>| {
-        let (view, _) = fleet.user_of(entry.claim_or_record)?;
+    let with_user = |entry: ClaimEntry<'a>| {
+        let (view, _) = fleet.user_of(entry.claim_or_ip_address)?;
         bare_metal::loss_of_claim(fleet, view, entry.key)?;
         (entry.pool == pool.key() && view.key() != own.key()).then_some((entry, view))
     };
-    ClaimRecords::at(allocator.ledger, address).into_iter().filter_map(with_user).collect()
+    ClaimEntry::at(allocator.ledger, address).into_iter().filter_map(with_user).collect()
 }
 
 /// Claims and IPAddresses are immutable, so both must be deleted before the true address is allocated.
 fn deletion<'a>(
     allocator: &Allocator<'a>,
-    entry: &ClaimRecords<'a>,
+    entry: &ClaimEntry<'a>,
     user: &MachineView,
 ) -> Result<Option<Step>> {
-    if entry.claim_or_record.is_from_file() {
+    if entry.claim_or_ip_address.is_from_file() {
         return Err(unusable!(
             "{} must be deleted first, which cannot be done by editing manifests",
             entry.label()

@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::*;
 use crate::fixture::*;
 use crate::inventory::FailedList;
-use crate::model::{ClaimRecords, RecordUse, UseChecker};
+use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 
 const LOCAL: &str = "InClusterIPPool";
 const GLOBAL: &str = "GlobalInClusterIPPool";
@@ -17,7 +17,7 @@ struct Case {
     cluster: Value,
     pool: Value,
     claim: Option<Value>,
-    record: Value,
+    ip_address: Value,
     others: Vec<Value>,
 }
 
@@ -26,7 +26,7 @@ impl Case {
         let pool_ref = format!("poolRef: {{apiGroup: ipam.cluster.x-k8s.io, kind: {pool_kind}, name: p}}");
         let path = format!("t/{claim}");
         let pool = if pool_kind == GLOBAL { "p" } else { "t/p" };
-        let record =
+        let ip_address =
             format!("spec: {{{pool_ref}, claimRef: {{name: {claim}}}, address: 10.1.0.15, prefix: 24}}");
         let bound = format!("{{spec: {{{pool_ref}}}, status: {{addressRef: {{name: {claim}}}}}}}");
         Self {
@@ -38,7 +38,7 @@ impl Case {
                 "spec: {addresses: [10.1.0.10-10.1.0.20], prefix: 24}",
             ),
             claim: Some(part(IPAM, "IPAddressClaim", &path, &bound)),
-            record: part(IPAM, "IPAddress", &path, &record),
+            ip_address: part(IPAM, "IPAddress", &path, &ip_address),
             others: Vec::new(),
         }
     }
@@ -59,7 +59,7 @@ impl Case {
     }
 
     fn inventory(&self) -> Inventory {
-        let own = [&self.cluster, &self.pool, &self.record].into_iter().chain(&self.claim);
+        let own = [&self.cluster, &self.pool, &self.ip_address].into_iter().chain(&self.claim);
         inventory(&own.chain(&self.others).cloned().collect::<Vec<_>>())
     }
 
@@ -70,12 +70,12 @@ impl Case {
 
 fn verdict(inventory: &Inventory, ground: DeletionReason) -> &'static str {
     let ledger = Ledger::new(inventory);
-    let entry = ClaimRecords::all(&ledger.fleet).next().unwrap();
+    let entry = ClaimEntry::all(&ledger.fleet).next().unwrap();
     match Release::if_proven_unused(&UseChecker::new(&ledger), &entry, ground) {
         Ok(_) => "freed",
-        Err(RecordUse::Used { .. }) => "used",
-        Err(RecordUse::Unproven(_)) => "undecidable",
-        Err(RecordUse::Moved(_)) => "moved",
+        Err(ClaimUse::Used { .. }) => "used",
+        Err(ClaimUse::Unproven(_)) => "undecidable",
+        Err(ClaimUse::Moved(_)) => "moved",
         Err(_) => "kept",
     }
 }

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::inventory::{Check, Endpoint, Inventory, Ledger, Nic};
-use crate::model::{ClaimRecords, exists};
+use crate::model::{ClaimEntry, exists};
 use crate::object::{Key, Object, marks};
 use crate::plan::proof::consumers;
 use crate::providers::{self, capi};
 
 /// One check for the claim itself, and one for each object that could have started to use the address.
-pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
+pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
     let inventory = ledger.inventory();
-    let mut keys = BTreeSet::from([entry.key.clone(), entry.claim_or_record.key.clone()]);
+    let mut keys = BTreeSet::from([entry.key.clone(), entry.claim_or_ip_address.key.clone()]);
     keys.extend(entry.owners().into_iter().chain(providers::namesakes(entry.key, entry.pool)));
-    if let Some((view, _)) = ledger.fleet.user_of(entry.claim_or_record) {
+    if let Some((view, _)) = ledger.fleet.user_of(entry.claim_or_ip_address) {
         keys.extend(view.objects().map(|object| object.key.clone()));
     }
     keys.extend(consumers(inventory, entry));
@@ -24,7 +24,7 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Ve
     }
     keys.retain(|key| {
         !inventory.coverage.lacks_api(&key.kind)
-            && (key == &entry.claim_or_record.key || exists(inventory, key).is_some())
+            && (key == &entry.claim_or_ip_address.key || exists(inventory, key).is_some())
     });
     keys.iter().map(|key| unchanged(inventory, key)).collect()
 }
@@ -67,8 +67,8 @@ impl UsageState {
             ..Self::default()
         };
 
-        if let Some(record) = inventory.records.get(key) {
-            return Some(plain(&record.object));
+        if let Some(ip_address) = inventory.ip_addresses.get(key) {
+            return Some(plain(&ip_address.object));
         }
         let Some(object) = inventory.live_object(key) else {
             return inventory.malformed.contains_key(key).then(Self::default);

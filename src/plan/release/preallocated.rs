@@ -50,9 +50,11 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
             "{address} for {}",
             host.map_or(format!("claim {claim}"), |it| format!("BareMetalHost {it}"))
         ));
-        job.effect(match ledger.at(address).iter().find(|holding| ledger.record_of(holding).is_some()) {
-            Some(record) => {
-                format!("{address} is still {record}, and becomes free only when that IPAddress is deleted.")
+        job.effect(match ledger.at(address).iter().find(|holding| ledger.ip_address_of(holding).is_some()) {
+            Some(ip_address) => {
+                format!(
+                    "{address} is still {ip_address}, and becomes free only when that IPAddress is deleted."
+                )
             }
             None => "The pool may then assign the address to any Machine. Make sure that nothing \
                  outside Kubernetes uses the address, because the plugin cannot see that."
@@ -76,9 +78,11 @@ pub fn check_unneeded(
     user: Option<&MachineView>,
 ) -> Result<()> {
     let holdings = ledger.at(address);
-    let is_recorded =
-        holdings.iter().filter_map(|it| ledger.record_of(it)).any(|record| record.pool == *pool.key());
-    if is_recorded || !pool.can_allocate(address) {
+    let is_allocated = holdings
+        .iter()
+        .filter_map(|it| ledger.ip_address_of(it))
+        .any(|ip_address| ip_address.pool == *pool.key());
+    if is_allocated || !pool.can_allocate(address) {
         return Ok(());
     }
     if let Some(user) = holdings.iter().find(|it| it.entry.is_none() && ledger.blocks(it, pool)) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::advice::{Code, Note, words};
-use crate::model::{ClaimRecords, UseChecker};
+use crate::model::{ClaimEntry, UseChecker};
 use crate::net::AddressRange;
 use crate::object::marks::{self, Purpose};
 
@@ -12,7 +12,7 @@ use crate::object::marks::{self, Purpose};
 pub(super) fn risk<'a>(
     checker: &UseChecker<'a>,
     range: AddressRange,
-    entries: impl Iterator<Item = ClaimRecords<'a>>,
+    entries: impl Iterator<Item = ClaimEntry<'a>>,
 ) -> Option<Note> {
     let mut blocks = BTreeSet::new();
     let mut others = Vec::new();

@@ -98,9 +98,9 @@ fn release_removes_a_preallocation_unless_that_frees_an_address_in_use() {
         "To remove only the preallocation, run: netplan release host/h0",
     );
 
-    let unrecorded = rack.without("IPAddress/nodes-10-1-0-10");
-    assert_refused(release(&unrecorded, "host/h0"), "only the preallocation keeps");
-    assert_refused(release(&unrecorded.without("IPClaim/h0-nodes"), "host/h0"), "its claim is gone");
+    let unallocated = rack.without("IPAddress/nodes-10-1-0-10");
+    assert_refused(release(&unallocated, "host/h0"), "only the preallocation keeps");
+    assert_refused(release(&unallocated.without("IPClaim/h0-nodes"), "host/h0"), "its claim is gone");
 }
 
 #[test]

@@ -127,8 +127,8 @@ fn a_new_pool_leaves_out_a_lease_but_not_what_its_claims_ask_for() {
 }
 
 /// Gives a running machine's claim another address, after its host was provisioned.
-fn answered_afresh(rack: Rack, n: u8, host: u8) -> Rack {
-    let rack = rack.provisioned(n, "00:10").record(&format!("w-{n}-nodes"), &format!("10.1.0.{host}"));
+fn allocated_afresh(rack: Rack, n: u8, host: u8) -> Rack {
+    let rack = rack.provisioned(n, "00:10").ip_address(&format!("w-{n}-nodes"), &format!("10.1.0.{host}"));
     rack.created(&format!("IPAddress/nodes-10-1-0-{host}"), "00:30")
 }
 
@@ -139,7 +139,7 @@ fn deleted(jobs: &[Job]) -> Vec<String> {
 
 #[test]
 fn a_replaced_address_stops_any_choice_until_the_true_one_is_named() {
-    let rack = answered_afresh(one_waiting().without("IPAddress/nodes-10-1-0-10"), 0, 12);
+    let rack = allocated_afresh(one_waiting().without("IPAddress/nodes-10-1-0-10"), 0, 12);
     assert_refused(claim(&rack, "m1", None), "was created after the host was provisioned");
     assert_eq!(risks(claim(&rack, "m1", at("10.1.0.10"))), [Code::AddressUnverified]);
     assert_refused(claim(&rack, "m0", None), "m0-networkdata");
@@ -156,7 +156,7 @@ fn a_replaced_address_stops_any_choice_until_the_true_one_is_named() {
 #[test]
 fn swapped_addresses_can_be_put_right() {
     let rack = Rack::of(2).running(0).running(1).without("IPAddress/nodes-10-1-0-10");
-    assert_refused(claim(&answered_afresh(rack.clone(), 0, 12), "m0", at("10.1.0.11")), "Machine t/m1");
-    let swapped = answered_afresh(answered_afresh(rack.without("IPAddress/nodes-10-1-0-11"), 0, 11), 1, 10);
+    assert_refused(claim(&allocated_afresh(rack.clone(), 0, 12), "m0", at("10.1.0.11")), "Machine t/m1");
+    let swapped = allocated_afresh(allocated_afresh(rack.without("IPAddress/nodes-10-1-0-11"), 0, 11), 1, 10);
     assert_eq!(deleted(&claim(&swapped, "m0", at("10.1.0.10")).unwrap()), ["w-0-nodes", "w-1-nodes"]);
 }

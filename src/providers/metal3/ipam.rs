@@ -18,7 +18,7 @@ const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";
 const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
 
-static RECORD_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
+static IP_ADDRESS_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
 
 static PINNING: PreallocationSupport = PreallocationSupport {
     claim: CLAIM,
@@ -33,30 +33,31 @@ pub fn claim(object: Object, body: Body) -> Decoded {
         consumer_cluster: capi::consumer_cluster(&object),
         is_parked: false,
         requested: Metal3.requested(&object),
-        answer: non_empty(body.field("status.address.name")?).map(|name| object.key.sibling(ADDRESS, name)),
+        address_ref: non_empty(body.field("status.address.name")?)
+            .map(|name| object.key.sibling(ADDRESS, name)),
         error: non_empty(body.field("status.errorMessage")?),
         object,
     }))
 }
 
 pub fn address(object: Object, body: Body) -> Decoded {
-    let spec: claims::RecordSpec = body.spec()?;
+    let spec: claims::IpAddressSpec = body.spec()?;
     let pool = object.key.sibling(POOL, &spec.pool_ref.name);
-    claims::record(object, spec, pool, CLAIM)
+    claims::ip_address(object, spec, pool, CLAIM)
 }
 
-fn record_name(pool: &Pool, assignment: &Assignment) -> String {
+fn ip_address_name(pool: &Pool, assignment: &Assignment) -> String {
     let address = assignment.address().to_string().replace(['.', ':'], "-");
-    format!("{}-{address}", pool.record_prefix).trim_end_matches('-').to_owned()
+    format!("{}-{address}", pool.ip_address_prefix).trim_end_matches('-').to_owned()
 }
 
 fn metal3_ip_address_draft(order: &AllocationOrder, claim: &str, assignment: &Assignment) -> Draft {
     let namespace = &order.claim.namespace;
-    let mut spec = claims::record_spec(assignment);
+    let mut spec = claims::ip_address_spec(assignment);
     spec["claim"] = json!({"name": claim, "namespace": namespace});
     spec["pool"] = json!({"name": order.pool.object.name(), "namespace": namespace});
     json::set_list(&mut spec, &["dnsServers"], assignment.nameservers.iter().map(|server| json!(server)));
-    order.draft(order.claim.sibling(ADDRESS, record_name(order.pool, assignment)), API_VERSION, spec)
+    order.draft(order.claim.sibling(ADDRESS, ip_address_name(order.pool, assignment)), API_VERSION, spec)
 }
 
 fn is_within_reach(pool: &Pool, assignment: &Assignment) -> bool {
@@ -66,8 +67,8 @@ fn is_within_reach(pool: &Pool, assignment: &Assignment) -> bool {
 pub struct Metal3;
 
 impl Ipam for Metal3 {
-    fn record_kinds(&self) -> &'static [Kind] {
-        &RECORD_KINDS
+    fn ip_address_kinds(&self) -> &'static [Kind] {
+        &IP_ADDRESS_KINDS
     }
 
     fn names_by_address(&self) -> bool {
@@ -86,7 +87,7 @@ impl Ipam for Metal3 {
         };
         self.amend(&mut claim.document, order.pool, assignment);
         // The controller adopts an existing IPAddress without counting up to its address.
-        let ready = (!is_within_reach(order.pool, assignment)).then(|| self.record(order, assignment));
+        let ready = (!is_within_reach(order.pool, assignment)).then(|| self.ip_address(order, assignment));
         ready.into_iter().chain([claim]).collect()
     }
 
@@ -105,11 +106,16 @@ impl Ipam for Metal3 {
         claim.annotation(REQUEST_ANNOTATION)
     }
 
-    fn record(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
+    fn ip_address(&self, order: &AllocationOrder, assignment: &Assignment) -> Draft {
         if order.claim.kind == CLAIM {
             metal3_ip_address_draft(order, &order.claim.name, assignment)
         } else {
-            claims::address_draft(order, &record_name(order.pool, assignment), &order.claim.name, assignment)
+            claims::address_draft(
+                order,
+                &ip_address_name(order.pool, assignment),
+                &order.claim.name,
+                assignment,
+            )
         }
     }
 
@@ -121,7 +127,12 @@ impl Ipam for Metal3 {
         order.annotations = [(marks::TWIN_OF.to_owned(), format!("{}/{kind}/{name}", kind.group()))].into();
         let missing_claim = marks::derived_name(&order.claim.name, "twin");
         Some(if order.claim.kind == CLAIM {
-            claims::address_draft(&order, &record_name(order.pool, assignment), &missing_claim, assignment)
+            claims::address_draft(
+                &order,
+                &ip_address_name(order.pool, assignment),
+                &missing_claim,
+                assignment,
+            )
         } else {
             metal3_ip_address_draft(&order, &missing_claim, assignment)
         })
@@ -134,11 +145,11 @@ impl Ipam for Metal3 {
             || others.any(|other| other.pool == *pool.key() && other.object.key.kind != *claim)
     }
 
-    fn answer(&self, claim: &mut Value, record: &Key) {
-        if record.kind != ADDRESS {
-            claims::answer(claim, record);
-        } else if json::text(claim, "/status/address/name") != Some(&record.name) {
-            let status = json!({"address": {"name": record.name, "namespace": record.namespace}});
+    fn set_address_ref(&self, claim: &mut Value, ip_address: &Key) {
+        if ip_address.kind != ADDRESS {
+            claims::set_address_ref(claim, ip_address);
+        } else if json::text(claim, "/status/address/name") != Some(&ip_address.name) {
+            let status = json!({"address": {"name": ip_address.name, "namespace": ip_address.namespace}});
             json::set(claim, &["status"], status);
         }
     }

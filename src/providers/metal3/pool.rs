@@ -89,7 +89,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         cluster,
         was_reconciled: object.has_finalizer(FINALIZER) || body.has_status(),
         pinned,
-        record_prefix: spec.name_prefix,
+        ip_address_prefix: spec.name_prefix,
         ..Pool::new(object)
     };
     Ok(pool.with_flaws(flaws).into_entry())

@@ -45,7 +45,7 @@ pub fn table(rows: &[AddressInUse], scope: &Scope, layout: TableLayout) -> Table
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
         let is_pinned = row.holdings.iter().any(|holding| holding.is_pinned());
         let name = |source: &Source| match source {
-            Source::Record if !layout.is_csv => "pool".to_owned(),
+            Source::Pool if !layout.is_csv => "pool".to_owned(),
             Source::Reservation if is_pinned && layout.is_csv => "pin".to_owned(),
             Source::Reservation if is_pinned => "preallocated".to_owned(),
             _ => source.to_string(),
@@ -82,8 +82,8 @@ pub fn detail(ui: &Ui, verdict: &Availability, rows: &[AddressInUse]) -> String 
         parts.push(say(format!("{address} is {}{network}.", words::join(sentences, ", and "))) + &chain);
     }
     let list = |pools: &[&Key]| words::join(pools, " and ");
-    if !verdict.unrecorded_in.is_empty() {
-        let pools = list(&verdict.unrecorded_in);
+    if !verdict.unallocated_in.is_empty() {
+        let pools = list(&verdict.unallocated_in);
         parts.push(say(format!("{address} is not allocated in {pools}, so it may be assigned again.")));
     }
     if !verdict.free_in.is_empty() {

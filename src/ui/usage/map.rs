@@ -13,9 +13,9 @@ const MOST_ROWS: usize = 24;
 fn look(cell: Cell) -> (char, Style) {
     match cell {
         Cell::Free => ('.', Style::new()),
-        Cell::Recorded => ('#', GREEN),
+        Cell::Allocated => ('#', GREEN),
         Cell::Reserved => ('R', CYAN),
-        Cell::Unrecorded => ('!', RED.bold()),
+        Cell::Unallocated => ('!', RED.bold()),
         Cell::PartlyFree => ('+', GREEN),
         Cell::Withheld => ('x', DIM),
     }

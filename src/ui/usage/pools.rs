@@ -99,7 +99,7 @@ pub fn detail(ui: &Ui, pool: &PoolUsage, map: Option<&PoolMap>, layout: TableLay
         [] => "none".to_owned(),
         _ => words::some_of(ranges, if is_wide { usize::MAX } else { MOST_RANGES }),
     };
-    let unrecorded = pool.unrecorded.filter(|count| count.0 > 0);
+    let unallocated = pool.unallocated.filter(|count| count.0 > 0);
     let facts = [
         ("Pool:", Some(pool.key.to_string())),
         ("Network:", pool.network.map(str::to_owned)),
@@ -108,7 +108,7 @@ pub fn detail(ui: &Ui, pool: &PoolUsage, map: Option<&PoolMap>, layout: TableLay
         ("Free:", pool.free_ranges.as_deref().map(ranges)),
         (
             "Warning:",
-            unrecorded.map(|count| {
+            unallocated.map(|count| {
                 let (addresses, them) = match count.0 {
                     1 => ("1 address is".to_owned(), "it"),
                     count => (format!("{} addresses are", words::amount(count)), "them"),

@@ -17,14 +17,14 @@ use crate::providers::{Controller, Ipam, claims, decode};
 use crate::store::Commit;
 
 impl Attempt {
-    pub async fn record(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
+    pub async fn create(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         writer.interrupt.check()?;
         let allocation = self.allocation.clone();
         let Some((ipam, assignment)) = allocation.ipam().zip(self.assignment.clone()) else {
             self.keep_claim(
                 self.ensure(writer, &claims::claim_draft(&allocation.final_order(coverage))).await?,
             )?;
-            return Ok(Stage::Recorded);
+            return Ok(Stage::Created);
         };
         let existing =
             if allocation.has_waiting_consumer { writer.api.get(&allocation.claim).await? } else { None };
@@ -53,14 +53,14 @@ impl Attempt {
                     None => self.ensure(writer, &draft).await?,
                 };
                 self.keep_claim(claim)?;
-            } else if let Some(collision) = self.add_record(writer, &draft).await? {
+            } else if let Some(collision) = self.add_ip_address(writer, &draft).await? {
                 return Ok(collision);
             }
         }
         if ipam.names_by_address() {
             self.request_address(writer, ipam, &assignment).await?;
         }
-        Ok(if self.bypasses_controller { Stage::Answered } else { Stage::Recorded })
+        Ok(if self.bypasses_controller { Stage::Bound } else { Stage::Created })
     }
 
     /// Creates an object, or returns the existing object of that name, unless that object is for another
@@ -103,7 +103,7 @@ impl Attempt {
         if let Some(found) = seen.claims.iter().next() {
             // Something else created the claim, so something is waiting for it.
             self.allocation.has_waiting_consumer |= !marks::is_ours(&found.object);
-            self.answer = found.answer.clone();
+            self.address_ref = found.address_ref.clone();
             self.controller_error = found.error.clone();
         }
         self.has_written |= !self.allocation.has_waiting_consumer;
@@ -111,24 +111,25 @@ impl Attempt {
         Ok(())
     }
 
-    async fn add_record(&mut self, writer: &Writer<'_>, draft: &Draft) -> Result<Option<Stage>> {
+    async fn add_ip_address(&mut self, writer: &Writer<'_>, draft: &Draft) -> Result<Option<Stage>> {
         let document = self.ensure(writer, draft).await?;
-        self.keep_record(&draft.key, document)
+        self.keep_ip_address(&draft.key, document)
     }
 
     /// Accepts an IPAddress if it belongs to the attempt's claim. An earlier run or the IPAM controller may
     /// have created it.
-    fn keep_record(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
+    fn keep_ip_address(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
         let seen = decode::single(key, Some(&document));
-        let record = seen.records.iter().next().ok_or_else(|| {
+        let ip_address = seen.ip_addresses.iter().next().ok_or_else(|| {
             refusal!("{key} already exists, and is malformed")
                 .hint("Run `check` to see what is wrong with it.")
         })?;
-        let is_own =
-            record.claim == self.allocation.claim && record.pool.name == self.allocation.pool.key().name;
-        let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
+        let is_own = ip_address.claim == self.allocation.claim
+            && ip_address.pool.name == self.allocation.pool.key().name;
+        let is_going =
+            ip_address.object.is_deleting() || State::of(&ip_address.object) == Some(State::Withdrawn);
         if !is_own && self.is_marked_on_claim() {
-            let reason = format!("{} is allocated for {}", record.address, record.claim);
+            let reason = format!("{} is allocated for {}", ip_address.address, ip_address.claim);
             return Ok(Some(Stage::Collided(Collision { reason, rival_may_withdraw: false })));
         }
         if !is_own || is_going {
@@ -137,16 +138,17 @@ impl Attempt {
             )
             .hint(RUN_AGAIN));
         }
-        if self.assignment.as_ref().is_none_or(|it| it.address() != record.address) {
+        if self.assignment.as_ref().is_none_or(|it| it.address() != ip_address.address) {
             if let AddressChoice::Exact(wanted) = self.allocation.choice {
                 let claim = &self.allocation.claim;
-                let given = record.address;
+                let given = ip_address.address;
                 return Err(refusal!("{claim} has been assigned {given} instead of {wanted}").hint(RUN_AGAIN));
             }
-            self.assignment = self.allocation.pool.assignment(record.address).or_else(|| record.assignment());
+            self.assignment =
+                self.allocation.pool.assignment(ip_address.address).or_else(|| ip_address.assignment());
         }
-        self.records.retain(|(known, _)| known != key);
-        self.records.push((key.clone(), document));
+        self.ip_addresses.retain(|(known, _)| known != key);
+        self.ip_addresses.push((key.clone(), document));
         self.has_written |= !self.allocation.has_waiting_consumer;
         Ok(None)
     }
@@ -159,8 +161,8 @@ impl Attempt {
         ipam: &dyn Ipam,
         assignment: &Assignment,
     ) -> Result<()> {
-        let is_served = match &self.answer {
-            Some(record) => writer.api.get(record).await?.is_some(),
+        let is_served = match &self.address_ref {
+            Some(ip_address) => writer.api.get(ip_address).await?.is_some(),
             None => false,
         };
         if is_served {
@@ -171,7 +173,7 @@ impl Attempt {
         let mut claim = writer
             .modify(&key, Part::Main, claim, |claim| ipam.amend(claim, &self.allocation.pool, assignment))
             .await?;
-        if self.answer.is_some() || self.controller_error.is_some() {
+        if self.address_ref.is_some() || self.controller_error.is_some() {
             let stale = claim.get("status").cloned();
             let clear = |claim: &mut Value| {
                 if claim.get("status") == stale.as_ref() {
@@ -184,17 +186,17 @@ impl Attempt {
     }
 
     pub fn timeout(&self, writer: &Writer) -> Duration {
-        if self.allocation.ipam().is_some() { writer.timeouts.answer } else { writer.timeouts.step }
+        if self.allocation.ipam().is_some() { writer.timeouts.allocation } else { writer.timeouts.step }
     }
 
     /// The next stage, or `None` while the IPAM controller has not responded.
-    pub async fn read_answer(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
+    pub async fn read_binding(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
         writer.interrupt.check()?;
         self.keep_claim(
             writer.api.get(&self.allocation.claim).await?.ok_or_else(|| gone(&self.allocation.claim))?,
         )?;
-        if self.answer.is_some() {
-            return Ok(Some(Stage::Answered));
+        if self.address_ref.is_some() {
+            return Ok(Some(Stage::Bound));
         }
         let ipam = self.allocation.ipam().filter(|ipam| ipam.never_retries_failed_claims());
         let Some((error, ipam)) = self.controller_error.as_ref().zip(ipam) else { return Ok(None) };
@@ -209,7 +211,7 @@ impl Attempt {
 
     pub fn on_controller_timeout(&self) -> Result<Stage> {
         if self.allocation.ipam().is_some() {
-            return Ok(Stage::Recorded);
+            return Ok(Stage::Created);
         }
         let said = self
             .controller_error
@@ -225,11 +227,14 @@ impl Attempt {
 
     /// Reads the IPAddress that the IPAM controller created, or creates it instead. Also creates the matching
     /// IPAddress in the provider's other API group.
-    pub async fn complete_records(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
+    pub async fn complete_allocations(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         writer.interrupt.check()?;
         if !self.is_marked_on_claim() {
-            let is_foreign = |answer: &&Key| self.records.iter().all(|(own, _)| own != *answer);
-            let Some(other) = self.answer.as_ref().filter(is_foreign) else { return Ok(Stage::Complete) };
+            let is_foreign =
+                |address_ref: &&Key| self.ip_addresses.iter().all(|(own, _)| own != *address_ref);
+            let Some(other) = self.address_ref.as_ref().filter(is_foreign) else {
+                return Ok(Stage::Complete);
+            };
             let hint = "An IPAM controller may match claims by pool name alone. Give pools of different \
                         kinds different names.";
             return Err(refusal!(
@@ -241,14 +246,14 @@ impl Attempt {
         let allocation = self.allocation.clone();
         let mut order = allocation.order(coverage);
         order.owner = self.claim.as_ref().and_then(owner_for);
-        let collision = match (self.answer.clone(), allocation.ipam().zip(self.assignment.clone())) {
+        let collision = match (self.address_ref.clone(), allocation.ipam().zip(self.assignment.clone())) {
             (Some(key), _) => {
                 let document = writer.api.get(&key).await?.ok_or_else(|| gone(&key))?;
                 let document = self.reinstate(writer, &key, document).await?;
-                self.keep_record(&key, document)?
+                self.keep_ip_address(&key, document)?
             }
             (None, Some((ipam, assignment))) => {
-                self.add_record(writer, &ipam.record(&order, &assignment)).await?
+                self.add_ip_address(writer, &ipam.ip_address(&order, &assignment)).await?
             }
             (None, None) => None,
         };
@@ -269,7 +274,7 @@ impl Attempt {
                 Ok(Stage::Complete)
             }
             Err(error) if !error.already_exists() => Err(rejection("create", &twin.key, error)),
-            _ => Ok(self.add_record(writer, &twin).await?.unwrap_or(Stage::Complete)),
+            _ => Ok(self.add_ip_address(writer, &twin).await?.unwrap_or(Stage::Complete)),
         }
     }
 }

@@ -14,9 +14,9 @@ pub enum Stage {
     /// Needs an address to try.
     Open,
     Chosen,
-    Recorded,
+    Created,
     /// The IPAM controller has set the claim's status, or the plugin does not wait for it.
-    Answered,
+    Bound,
     /// Every IPAddress exists.
     Complete,
     Collided(Collision),
@@ -41,9 +41,9 @@ pub struct Attempt {
     pub has_written: bool,
     claim: Option<Value>,
     /// The attempt's IPAddress, followed by any matching IPAddress in the provider's other API group.
-    records: Vec<(Key, Value)>,
+    ip_addresses: Vec<(Key, Value)>,
     /// The IPAddress that the claim's status refers to.
-    answer: Option<Key>,
+    address_ref: Option<Key>,
     controller_error: Option<String>,
 }
 
@@ -58,8 +58,8 @@ impl Attempt {
             bypasses_controller: false,
             has_written: false,
             claim: None,
-            records: Vec::new(),
-            answer: None,
+            ip_addresses: Vec::new(),
+            address_ref: None,
             controller_error: None,
         }
     }
@@ -78,7 +78,7 @@ impl Attempt {
         if self.is_marked_on_claim() {
             Some((&self.allocation.claim, self.claim.as_ref()?))
         } else {
-            self.records.first().map(|(key, record)| (key, record))
+            self.ip_addresses.first().map(|(key, ip_address)| (key, ip_address))
         }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
 use crate::advice::{Result, refusal};
-use crate::apply::allocate::choice::{CurrentRecords, is_interrupted};
+use crate::apply::allocate::choice::{CurrentAllocations, is_interrupted};
 use crate::apply::release::{release, set_state, state_of};
 use crate::apply::writer::{RUN_AGAIN, Writer, gone, uid};
 use crate::inventory::CLUSTER_LABEL;
@@ -20,11 +20,11 @@ impl Attempt {
     pub async fn verify_and_commit(
         &mut self,
         writer: &Writer<'_>,
-        records: &CurrentRecords<'_>,
+        ip_addresses: &CurrentAllocations<'_>,
     ) -> Result<Stage> {
         writer.interrupt.check()?;
-        let (record, _) = self.records.first().ok_or_else(|| gone(&self.allocation.claim))?;
-        let record = record.clone();
+        let (ip_address, _) = self.ip_addresses.first().ok_or_else(|| gone(&self.allocation.claim))?;
+        let ip_address = ip_address.clone();
         let assignment = self.assignment.as_ref().ok_or_else(|| gone(&self.allocation.claim))?;
         let address = assignment.address();
         let Some(ipam) = self.allocation.ipam() else {
@@ -37,20 +37,21 @@ impl Attempt {
             )
             .hint("Mark the address as used in the external IPAM system, and then delete the claim."));
         };
-        let listed = records.get(&record).filter(|it| it.address == address && !it.object.is_deleting());
-        let listed = listed.ok_or_else(|| gone(&record))?;
+        let listed =
+            ip_addresses.get(&ip_address).filter(|it| it.address == address && !it.object.is_deleting());
+        let listed = listed.ok_or_else(|| gone(&ip_address))?;
         let is_committed = self.marked().and_then(|(_, marked)| state_of(marked)) == Some(State::Committed)
             || State::of(&listed.object) == Some(State::Committed);
-        if !is_committed && let Some(collision) = self.collision(address, records) {
+        if !is_committed && let Some(collision) = self.collision(address, ip_addresses) {
             return Ok(Stage::Collided(collision));
         }
-        self.commit(writer, ipam, &record).await?;
+        self.commit(writer, ipam, &ip_address).await?;
         Ok(Stage::Allocated)
     }
 
-    fn collision(&self, address: std::net::IpAddr, records: &CurrentRecords) -> Option<Collision> {
-        let rivals = records.rivals(address, &self.allocation);
-        let pool = records.pool(&self.allocation);
+    fn collision(&self, address: std::net::IpAddr, ip_addresses: &CurrentAllocations) -> Option<Collision> {
+        let rivals = ip_addresses.rivals(address, &self.allocation);
+        let pool = ip_addresses.pool(&self.allocation);
         let pinned =
             pool.pinned.iter().find(|(name, it)| **it == address && **name != self.allocation.claim.name);
         let reason = match (rivals.first(), pinned) {
@@ -72,11 +73,11 @@ impl Attempt {
         })
     }
 
-    async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
+    async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, ip_address: &Key) -> Result<()> {
         let key = self.allocation.claim.clone();
         // The anchor is set first, because a rerun does not touch a committed allocation.
         if let Some((anchor, claim)) = self.allocation.anchor().zip(self.claim.as_ref())
-            && self.answer.is_some()
+            && self.address_ref.is_some()
         {
             self.claim = Some(writer.modify(&key, Part::Main, claim, |claim| anchor.mark(claim)).await?);
         }
@@ -93,8 +94,10 @@ impl Attempt {
             let label = |claim: &mut Value| json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster);
             claim = writer.modify(&key, Part::Main, &claim, label).await?;
         }
-        if self.answer.is_none() {
-            writer.modify(&key, Part::Status, &claim, |claim| ipam.answer(claim, record)).await?;
+        if self.address_ref.is_none() {
+            writer
+                .modify(&key, Part::Status, &claim, |claim| ipam.set_address_ref(claim, ip_address))
+                .await?;
         }
         Ok(())
     }
@@ -118,7 +121,8 @@ impl Attempt {
             return Ok(Stage::Open);
         };
         let is_published = self.allocation.is_relied_on && !self.allocation.has_waiting_consumer
-            || self.allocation.has_waiting_consumer && (self.answer.is_some() || !self.is_marked_on_claim());
+            || self.allocation.has_waiting_consumer
+                && (self.address_ref.is_some() || !self.is_marked_on_claim());
         if is_published {
             let claim = &self.allocation.claim;
             let reason = collision.reason;
@@ -132,7 +136,7 @@ impl Attempt {
         // A pending claim that requests its address by annotation has nothing allocated, so it can simply
         // request another address.
         let keeps_claim = self.allocation.has_waiting_consumer
-            || tries_again && self.is_marked_on_claim() && self.answer.is_none();
+            || tries_again && self.is_marked_on_claim() && self.address_ref.is_none();
         if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
             return Err(refusal!(
                 "another run of the plugin has just finished allocating {}",
@@ -140,9 +144,12 @@ impl Attempt {
             )
             .hint(RUN_AGAIN));
         }
-        let unfinished = self.records.iter().map(|(key, _)| key.clone()).collect();
-        let records =
-            self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
+        let unfinished = self.ip_addresses.iter().map(|(key, _)| key.clone()).collect();
+        let ip_addresses = self
+            .ip_addresses
+            .drain(..)
+            .map(|(key, ip_address)| (key, uid(&ip_address).map(str::to_owned)))
+            .collect();
         let document = self.claim.take();
         let uid = if keeps_claim { None } else { document.as_ref().and_then(uid).map(str::to_owned) };
         // The allocation was never committed, so no run can be publishing the address.
@@ -150,10 +157,10 @@ impl Attempt {
         let rest = self.allocation.pool.reuse_grace();
         release(
             writer,
-            &Release { claim, uid, records, must_finish: true, rest, unfinished, ..Release::default() },
+            &Release { claim, uid, ip_addresses, must_finish: true, rest, unfinished, ..Release::default() },
         )
         .await?;
-        self.answer = None;
+        self.address_ref = None;
         self.controller_error = None;
         self.has_written &= keeps_claim;
         if tries_again {

@@ -26,8 +26,9 @@ fn a_lost_ip_address_is_the_one_that_its_claim_names() {
 
 #[test]
 fn a_lost_ip_address_that_was_assigned_again_is_a_duplicate() {
-    let answer = "status: {address: {name: nodes-10-1-0-10}}";
-    let found = healthy().without("IPAddress/nodes-10-1-0-11").patch("IPClaim/w-1-nodes", answer).check();
+    let address_ref = "status: {address: {name: nodes-10-1-0-10}}";
+    let found =
+        healthy().without("IPAddress/nodes-10-1-0-11").patch("IPClaim/w-1-nodes", address_ref).check();
     assert_has(outline(&found).join("\n"), "error duplicate-address");
     assert_eq!(Vec::from_iter(found.iter().flat_map(fixes)), NOTHING);
 }
@@ -109,7 +110,7 @@ fn only_a_cluster_makes_a_pool_fit_to_move() {
 /// Host h1 was provisioned at 00:10, and its claim got a new IPAddress at 00:30.
 fn replaced() -> Rack {
     let rack = healthy().provisioned(0, "00:10").provisioned(1, "00:10").without("IPAddress/nodes-10-1-0-11");
-    rack.record("w-1-nodes", "10.1.0.12").created("IPAddress/nodes-10-1-0-12", "00:30")
+    rack.ip_address("w-1-nodes", "10.1.0.12").created("IPAddress/nodes-10-1-0-12", "00:30")
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::inventory::{Inventory, Ledger, Peer};
-use crate::model::{ClaimRecords, RecordUse, UseChecker};
+use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 
 fn beside(here: &[Value], there: &[Value]) -> Inventory {
     let there = Vec::from_iter(there.iter().map(|it| with(it.clone(), "metadata: {uid: theirs}")));
@@ -54,9 +54,9 @@ fn an_ip_address_is_unused_only_if_every_context_is_known_not_to_use_it() {
     let left = [pool.clone(), owned_by(running("m", &pool, "10.1.0.10")[4].clone(), &pool)];
     let use_in = |inventory: Inventory| {
         let ledger = Ledger::new(&inventory);
-        UseChecker::new(&ledger).use_of(&ClaimRecords::all(&ledger.fleet).next().unwrap(), None)
+        UseChecker::new(&ledger).use_of(&ClaimEntry::all(&ledger.fleet).next().unwrap(), None)
     };
-    assert!(matches!(use_in(beside(&left, &[])), RecordUse::Unused(_)));
+    assert!(matches!(use_in(beside(&left, &[])), ClaimUse::Unused(_)));
     assert_has(use_in(beside(&left, &site(&pool, "{}"))), "Machine t/m (NIC 0) in context dr");
     let mut blind = beside(&left, &[]);
     blind.peers[0].failure = Some("no route".into());

@@ -84,7 +84,7 @@ fn a_bad_attachment_blocks_a_machine_whose_data_is_rendered() {
 /// Machine `m0` waits, and a claim that `w-9` made has the name that it needs.
 fn behind(claim: &str) -> Rack {
     let rack = Rack::of(1).waiting(0).add(part(INFRA, "Metal3Data", "t/w-9", "spec: {claim: {name: gone}}"));
-    rack.claim(claim, "w-9").record(claim, "10.1.0.19")
+    rack.claim(claim, "w-9").ip_address(claim, "10.1.0.19")
 }
 
 #[test]

@@ -77,8 +77,8 @@ fn a_full_pool_is_not_fixed_with_the_pool_of_endpoints() {
 #[test]
 fn a_busy_controller_is_not_silent() {
     let pool = pool("t/p", 1, 5);
-    let found = |claim: &str, last_answer: &str| {
-        let other = running("up", &pool, "10.1.0.10").into_iter().map(|it| with(it, last_answer)).collect();
+    let found = |claim: &str, last_binding: &str| {
+        let other = running("up", &pool, "10.1.0.10").into_iter().map(|it| with(it, last_binding)).collect();
         let claim = with(waiting_claim("t/m-0-0", &pool), claim);
         outline(&status(&[vec![pool.clone(), claim], held("m", &nic_on(&pool)), other]))
     };
