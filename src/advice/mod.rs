@@ -35,12 +35,12 @@ pub enum Note {
 pub struct Risk {
     pub code: Code,
     pub problem: String,
-    pub cure: Hint,
+    pub advice: Hint,
 }
 
 impl Note {
-    pub fn risk(code: Code, problem: impl Into<String>, cure: impl Into<Hint>) -> Self {
-        Self::Risk(Risk { code, problem: problem.into(), cure: cure.into() })
+    pub fn risk(code: Code, problem: impl Into<String>, advice: impl Into<Hint>) -> Self {
+        Self::Risk(Risk { code, problem: problem.into(), advice: advice.into() })
     }
 }
 

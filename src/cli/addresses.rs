@@ -8,7 +8,7 @@ use super::Context;
 use super::flags::Listing;
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::inventory::{Ledger, Source};
+use crate::inventory::{KnownAddresses, UseKind};
 use crate::load::{Access, Need};
 use crate::model::addresses_in_use::{AddressInUse, Availability};
 use crate::net::{AddressRange, AddressSet};
@@ -48,28 +48,30 @@ struct Report<'a> {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
-    let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
-    let ledger = Ledger::new(&inventory);
+    let inventory = session.load(Access::Read, &[Need::KnownAddresses]).await?;
+    let known_addresses = KnownAddresses::new(&inventory);
     let ui = session.ui;
     let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
     // To call one address unused, every namespace must be searched.
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
     let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
-    let leases = ledger.leases();
-    let known = BTreeSet::from_iter(ledger.iter().map(|(address, _)| address).chain(leases.keys().copied()));
-    let held = known.into_iter().filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
+    let leases = known_addresses.leases();
+    let known =
+        BTreeSet::from_iter(known_addresses.iter().map(|(address, _)| address).chain(leases.keys().copied()));
+    let in_use = known.into_iter().filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
     let leased = |address| leases.get(&address).map_or(&[][..], Vec::as_slice);
-    let mut rows: Vec<_> =
-        held.flat_map(|address| AddressInUse::all_at(&ledger, leased(address), &scope, address)).collect();
+    let mut rows: Vec<_> = in_use
+        .flat_map(|address| AddressInUse::all_at(&known_addresses, leased(address), &scope, address))
+        .collect();
     // Name servers and the like are listed only if they are inside a pool, which leaves out public ones.
     let is_near = |address| single.is_some() || inventory.pools.iter().any(|pool| pool.can_allocate(address));
-    rows.retain(|row| row.source != Source::Server || is_near(row.address));
-    rows.extend(AddressInUse::of_ranges(&ledger, &scope, args.range));
+    rows.retain(|row| row.source != UseKind::Server || is_near(row.address));
+    rows.extend(AddressInUse::of_ranges(&known_addresses, &scope, args.range));
     rows.sort_by_key(|row| row.address);
     if single.is_some() {
-        rows.iter_mut().for_each(|row| row.trace(&ledger));
+        rows.iter_mut().for_each(|row| row.trace(&known_addresses));
     }
-    let verdict = single.map(|address| Availability::new(&ledger, address));
+    let verdict = single.map(|address| Availability::new(&known_addresses, address));
 
     let complete = inventory.is_complete();
     session.warn_of_blind_spots(&inventory);

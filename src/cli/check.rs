@@ -11,7 +11,7 @@ use super::flags::{Listing, duration, formats};
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::diagnose::{Code, Finding, FindingsReport, Severity, audit, subjects};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::load::{Access, Need};
 use crate::model::Clock;
 use crate::providers::KindGroup;
@@ -81,7 +81,7 @@ matches --fail-on, 2 if not everything could be read.";
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let needs = [
-        Need::Ledger,
+        Need::KnownAddresses,
         Need::AroundPools(KindGroup::ROLLOUTS),
         Need::SharedSwitches,
         Need::AroundPools(KindGroup::FABRIC),
@@ -93,7 +93,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let inventory = ManuallyDrop::new(session.load(Access::Read, &needs).await?);
     let clock = Clock::new(&inventory, args.min_age);
     let audit = if args.is_preflight { audit::preflight } else { audit::findings };
-    let mut findings = audit(&Ledger::new(&inventory), &session.scope, &clock);
+    let mut findings = audit(&KnownAddresses::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
     let silenced = subjects::silence(&inventory, &mut findings);
     subjects::locate(&inventory, &mut findings);

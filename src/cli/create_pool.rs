@@ -9,7 +9,7 @@ use super::flags::{EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result};
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::load::Need;
 use crate::net::{AddressRange, DnsName, parse_address};
 use crate::object::Kind;
@@ -82,7 +82,7 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(&[], &[])
+        Need::KnownAddresses.for_addresses(&[], &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
@@ -94,6 +94,6 @@ impl WriteCommand for Args {
             prefix: self.prefix,
             gateway: self.gateway,
         };
-        Ok(vec![create_pool::plan(&Ledger::new(inventory), &request)?])
+        Ok(vec![create_pool::plan(&KnownAddresses::new(inventory), &request)?])
     }
 }

@@ -8,7 +8,7 @@ use super::session::Session;
 use crate::advice::{Command, Exit, Hint, Result};
 use crate::diagnose::FindingsReport;
 use crate::diagnose::description::Description;
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::inventory::switching::Fabric;
 use crate::load::{Access, Need};
 use crate::model::Clock;
@@ -47,7 +47,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     let is_cluster = args.described.spells(&capi::CLUSTER);
     let mut needs = vec![
-        Need::NearbyLedger,
+        Need::NearbyAddresses,
         Need::InScope(&[KindGroup::FailureDomains, KindGroup::HealthChecks]),
         Need::GuestSystems,
         Need::InScope(if is_cluster { KindGroup::ROLLOUTS } else { &[] }),
@@ -56,11 +56,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     ];
     needs.extend(is_cluster.then_some(Need::Optional(KindGroup::ResourceGroups)));
     let inventory = session.load(Access::Read, &needs).await?;
-    let ledger = Ledger::new(&inventory);
+    let known_addresses = KnownAddresses::new(&inventory);
     let fabric = Fabric::new(&inventory);
     let ui = session.ui;
-    let described = Description::new(&ledger, &fabric, &session.scope, &args.described)?;
-    let findings = described.findings(&ledger, &Clock::new(&inventory, Clock::DEFAULT_MIN_AGE));
+    let described = Description::new(&known_addresses, &fabric, &session.scope, &args.described)?;
+    let findings = described.findings(&known_addresses, &Clock::new(&inventory, Clock::DEFAULT_MIN_AGE));
 
     let is_site_wide = !inventory.coverage.is_unread(&capi::CLUSTER, "");
     let mut report =

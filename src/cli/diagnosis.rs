@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::session::Session;
 use crate::apply::Run;
 use crate::diagnose::{self, Finding};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::load::{Access, Need};
 use crate::object::Scope;
 use crate::providers::capi;
@@ -25,13 +25,13 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
                     .warn(format!("The plugin could not find out why the wait failed: {failure}."));
             }
         };
-        let ledger = Ledger::new(&inventory);
-        let findings = diagnose::waiting::findings_at_any_age(&ledger, &scope);
+        let known_addresses = KnownAddresses::new(&inventory);
+        let findings = diagnose::waiting::findings_at_any_age(&known_addresses, &scope);
         for run in runs.iter_mut().filter(|run| run.wait_has_failed && run.job.subject.namespace == namespace)
         {
             let subject = &run.job.subject;
-            let of_claim = || Some(ledger.fleet.user_of(&inventory.claims.get(subject)?.object)?.0);
-            let machine = ledger.fleet.view(subject).or_else(of_claim).map(|view| view.name());
+            let of_claim = || Some(known_addresses.fleet.user_of(&inventory.claims.get(subject)?.object)?.0);
+            let machine = known_addresses.fleet.view(subject).or_else(of_claim).map(|view| view.name());
             let group_of =
                 |name: &str| capi::group_key(&inventory.machines.named(&namespace, name).next()?.object);
             let concerns = |finding: &&Finding| {
@@ -48,7 +48,7 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
             failure
                 .details
                 .extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code).into()));
-            failure.hints = causes.iter().flat_map(|cause| cause.cures()).collect();
+            failure.hints = causes.iter().flat_map(|cause| cause.fix_and_advice()).collect();
         }
     }
 }

@@ -5,7 +5,7 @@ use super::flags::{EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result};
-use crate::inventory::{Inventory, Ledger, Pool};
+use crate::inventory::{Inventory, KnownAddresses, Pool};
 use crate::load::Need;
 use crate::model::lookup;
 use crate::net::AddressRange;
@@ -47,11 +47,11 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(std::slice::from_ref(&self.pool), &[])
+        Need::KnownAddresses.for_addresses(std::slice::from_ref(&self.pool), &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let pool = lookup::one::<Pool>(inventory, &session.scope, &self.pool)?;
-        Ok(vec![grow::plan(&Ledger::new(inventory), pool, self.range)?])
+        Ok(vec![grow::plan(&KnownAddresses::new(inventory), pool, self.range)?])
     }
 }

@@ -6,10 +6,10 @@ use super::Context;
 use super::flags::Listing;
 use super::session::Session;
 use crate::advice::{Command, Exit, Result, refusal};
-use crate::inventory::{Ledger, Pool};
+use crate::inventory::{KnownAddresses, Pool};
 use crate::load::{Access, Need};
 use crate::model::pool_map::PoolMap;
-use crate::model::pool_usage::{PoolUsage, holders};
+use crate::model::pool_usage::{PoolUsage, addresses_by_cluster};
 use crate::model::scaling::Scaling;
 use crate::model::{Pools, demand, lookup, pool_argument};
 use crate::object::{Key, Name};
@@ -53,21 +53,22 @@ fn replicas(text: &str) -> Result<(Name, u32), String> {
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let mut inventory =
-        session.load(Access::Read, &[Need::Ledger, Need::AroundPools(KindGroup::ROLLOUTS)]).await?;
+        session.load(Access::Read, &[Need::KnownAddresses, Need::AroundPools(KindGroup::ROLLOUTS)]).await?;
     let mut scaled = Vec::new();
     for (name, replicas) in &args.replicas {
         let key = lookup::group(&inventory, &session.scope, name)?.object.key.clone();
         inventory.groups.get_mut(&key).into_iter().for_each(|group| group.scale_to(*replicas));
         scaled.push(key);
     }
-    let ledger = Ledger::new(&inventory);
+    let known_addresses = KnownAddresses::new(&inventory);
     let scope = &session.scope;
     let ui = session.ui;
-    let states = Pools::new(&ledger);
-    let demand = demand(&ledger);
-    let holders = holders(&ledger);
-    let usage =
-        |pool| PoolUsage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
+    let states = Pools::new(&known_addresses);
+    let demand = demand(&known_addresses);
+    let addresses_by_cluster = addresses_by_cluster(&known_addresses);
+    let usage = |pool| {
+        PoolUsage::new(&states, pool, demand.get(Pool::key(pool)), addresses_by_cluster.get(Pool::key(pool)))
+    };
     let items: Vec<_> = match &args.pool {
         Some(name) => vec![usage(lookup::one(&inventory, scope, name)?)],
         None => {

@@ -8,7 +8,7 @@ use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, refusal};
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::load::Need;
 use crate::model::{Clock, UseChecker};
 use crate::object::Scope;
@@ -59,10 +59,16 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 impl Args {
-    fn planner<'a>(&self, ledger: &'a Ledger<'a>, scope: &'a Scope) -> ReleasePlanner<'a> {
-        let clock = Clock::new(ledger.inventory(), self.min_age);
+    fn planner<'a>(&self, known_addresses: &'a KnownAddresses<'a>, scope: &'a Scope) -> ReleasePlanner<'a> {
+        let clock = Clock::new(known_addresses.inventory(), self.min_age);
         let without_controller = self.without_controller;
-        ReleasePlanner { ledger, checker: UseChecker::new(ledger), scope, clock, without_controller }
+        ReleasePlanner {
+            known_addresses,
+            checker: UseChecker::new(known_addresses),
+            scope,
+            clock,
+            without_controller,
+        }
     }
 }
 
@@ -72,13 +78,13 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(&[], &[])
+        Need::KnownAddresses.for_addresses(&[], &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         session.require_namespace(inventory)?;
-        let ledger = Ledger::new(inventory);
-        let planner = self.planner(&ledger, &session.scope);
+        let known_addresses = KnownAddresses::new(inventory);
+        let planner = self.planner(&known_addresses, &session.scope);
         if self.leaked { Ok(planner.leaked().0) } else { planner.named(&self.targets) }
     }
 
@@ -91,8 +97,10 @@ impl WriteCommand for Args {
             )
             .hint("Ask someone with the role netplan-viewer in all namespaces to run this command."));
         }
-        let doubt =
-            self.leaked.then(|| self.planner(&Ledger::new(inventory), &session.scope).leaked().1).flatten();
+        let doubt = self
+            .leaked
+            .then(|| self.planner(&KnownAddresses::new(inventory), &session.scope).leaked().1)
+            .flatten();
         doubt.iter().for_each(|doubt| {
             session.ui.warn(format!("Some addresses were not freed. For example, {doubt}."))
         });

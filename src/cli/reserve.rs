@@ -5,7 +5,7 @@ use super::flags::{AllocationFlags, EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable};
-use crate::inventory::{Inventory, Ledger, Pool};
+use crate::inventory::{Inventory, KnownAddresses, Pool};
 use crate::load::Need;
 use crate::model::lookup;
 use crate::net::AddressRange;
@@ -87,18 +87,18 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(self.pool.as_slice(), &[])
+        Need::KnownAddresses.for_addresses(self.pool.as_slice(), &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let ledger = Ledger::new(inventory);
-        let mut planner = ReservePlanner::new(&ledger, self.allocation_flags.without_controller);
+        let known_addresses = KnownAddresses::new(inventory);
+        let mut planner = ReservePlanner::new(&known_addresses, self.allocation_flags.without_controller);
         // With `-f`, the pool and the Cluster may be in the management cluster and not in the files.
         let reach = Scope { files_only: false, ..session.scope.clone() };
         let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;
         let pool = pool.and_then(|pool| inventory.pools.get_live(pool.key()));
         if self.attach {
-            return ownership::attach_all(&ledger, &session.scope, pool);
+            return ownership::attach_all(&known_addresses, &session.scope, pool);
         }
         let Some((pool, reason)) = pool.zip(self.reason.as_deref()) else {
             return Ok(planner.unallocated(&session.scope, pool));

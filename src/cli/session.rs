@@ -107,9 +107,13 @@ impl<'a> Session<'a> {
         let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
         let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);
-        let has_ledger = needs.iter().any(|need| matches!(need, Need::Ledger | Need::NearbyLedger));
-        let contexts =
-            if has_ledger { BTreeSet::from_iter(&self.context.global.peers) } else { BTreeSet::new() };
+        let has_known_addresses =
+            needs.iter().any(|need| matches!(need, Need::KnownAddresses | Need::NearbyAddresses));
+        let contexts = if has_known_addresses {
+            BTreeSet::from_iter(&self.context.global.peers)
+        } else {
+            BTreeSet::new()
+        };
         let (own, peers) =
             join(own, join_all(contexts.into_iter().map(|it| self.load_peer(it, access)))).await;
         let inventory = Inventory { peers, ..own? };
@@ -132,7 +136,7 @@ impl<'a> Session<'a> {
             let home = &api.default_namespace;
             let inventory = Inventory::default();
             Loader { api: Some(&api), manifests: None, scope, home, access, inventory }
-                .load(&[Need::Ledger])
+                .load(&[Need::KnownAddresses])
                 .await
         };
         let read = read.await;

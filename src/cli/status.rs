@@ -8,7 +8,7 @@ use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Command, Exit, Hint, Result};
 use crate::diagnose::{self, FindingsReport};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::load::{Access, Need};
 use crate::object::Scope;
 use crate::providers::KindGroup;
@@ -54,7 +54,7 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     // A watch continues from a list, so every kind that can change the output must be listed.
-    let listed = if args.watch || session.manifests.is_some() { KindGroup::LEDGER } else { &[] };
+    let listed = if args.watch || session.manifests.is_some() { KindGroup::KNOWN_ADDRESSES } else { &[] };
     let needs = [Need::InScope(listed), Need::Waiting];
     let mut shown = None;
     let mut refresh = async || {
@@ -63,7 +63,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
         let mut inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         session.ui.end();
-        let mut found = diagnose::waiting::findings(&Ledger::new(&inventory), &session.scope);
+        let mut found = diagnose::waiting::findings(&KnownAddresses::new(&inventory), &session.scope);
         found.extend(diagnose::malformed(&inventory, &session.scope));
         diagnose::subjects::locate(&inventory, &mut found);
         let verdict = FindingsReport::new(&inventory, &session.scope, &found);
@@ -119,7 +119,7 @@ async fn tell_of_other_namespaces(session: &Session<'_>) {
     let everywhere = Scope { namespace: None, ..session.scope.clone() };
     let load = session.load_in(&everywhere, Access::Read, &[Need::WaitingIfCheap]);
     let Ok(Ok(inventory)) = tokio::time::timeout(OTHER_NAMESPACES_TIMEOUT, load).await else { return };
-    let found = diagnose::waiting::findings(&Ledger::new(&inventory), &everywhere);
+    let found = diagnose::waiting::findings(&KnownAddresses::new(&inventory), &everywhere);
     let others = found.iter().filter(|finding| finding.object.namespace != *own);
     let count = BTreeSet::from_iter(others.map(|it| (&it.object.namespace, findings::subject(it)))).len();
     if count > 0 && inventory.is_fully_read() {

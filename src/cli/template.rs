@@ -5,7 +5,7 @@ use super::flags::{EditedFiles, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable, words};
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::load::Need;
 use crate::object::{Name, Scope};
 use crate::plan::claim::{Dhcp, Intent, IpConfiguration, NicName};
@@ -150,14 +150,14 @@ impl WriteCommand for SetTemplate {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = Need::Ledger.for_addresses(&self.pools, KindGroup::ROLLOUTS);
+        let mut needs = Need::KnownAddresses.for_addresses(&self.pools, KindGroup::ROLLOUTS);
         needs.push(Need::Classes);
         needs.extend(self.request.whole_class.then_some(Need::Everywhere(KindGroup::ROLLOUTS)));
         needs
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let ledger = Ledger::new(inventory);
-        Ok(vec![template::plan(&Allocator::new(&ledger, false), &self.scope, &self.request)?])
+        let known_addresses = KnownAddresses::new(inventory);
+        Ok(vec![template::plan(&Allocator::new(&known_addresses, false), &self.scope, &self.request)?])
     }
 }

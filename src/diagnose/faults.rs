@@ -23,7 +23,7 @@ pub(super) fn finding(subject: &Key, who: &str, fault: Fault) -> Finding {
         FaultSeverity::Notable => (Severity::Info, format!("{who}: {}", fault.problem)),
     };
     let finding =
-        Finding::new(code, subject, message).severity(severity).detail(&fault.problem).hint(fault.cure);
+        Finding::new(code, subject, message).severity(severity).detail(&fault.problem).hint(fault.advice);
     Finding { nic: fault.nic, cause: cause.into(), ..finding }
 }
 

@@ -238,7 +238,7 @@ impl Finding {
     }
 
     /// The first fix and the advice, in the order in which they should be read.
-    pub fn cures(&self) -> Vec<Hint> {
+    pub fn fix_and_advice(&self) -> Vec<Hint> {
         let fix = self.fixes.first().map(|fix| Hint::run("To fix it, run", fix.clone()));
         if self.fix_condition.is_some() {
             self.advice().into_iter().chain(fix).collect()

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::advice::Code;
 use crate::diagnose::{Finding, Severity};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::object::Key;
 
 /// What makes two findings the same problem, whatever their messages say.
@@ -110,15 +110,17 @@ pub(super) fn new_or_worse(
 
 /// Whether a pool could already assign the used address before the change, so that the change only reveals
 /// the problem.
-pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledger) -> bool {
+pub(super) fn is_only_revealed(finding: &Finding, before: &KnownAddresses, after: &KnownAddresses) -> bool {
     if finding.code != Code::UnrecordedAddress {
         return false;
     }
     let Some(address) = finding.address else { return false };
-    let state = |ledger: &Ledger| {
-        let holdings = ledger.covering(address).map(|holding| (holding.source, holding.holder.clone()));
-        let pools = ledger.inventory().pools.iter().filter(|pool| pool.can_allocate(address));
-        (BTreeSet::from_iter(holdings), BTreeSet::from_iter(pools.map(|pool| pool.key().clone())))
+    let state = |known_addresses: &KnownAddresses| {
+        let address_uses = known_addresses
+            .covering(address)
+            .map(|address_use| (address_use.source, address_use.used_by.clone()));
+        let pools = known_addresses.inventory().pools.iter().filter(|pool| pool.can_allocate(address));
+        (BTreeSet::from_iter(address_uses), BTreeSet::from_iter(pools.map(|pool| pool.key().clone())))
     };
     state(before) == state(after)
 }

@@ -4,29 +4,29 @@
 use super::NumberedJob;
 use super::outcome::AppliedPlan;
 use crate::diagnose::Finding;
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::object::Key;
 
 pub(super) struct JobTracer<'a> {
     outcome: &'a AppliedPlan,
-    after: &'a Ledger<'a>,
+    after: &'a KnownAddresses<'a>,
     everyone: Vec<usize>,
 }
 
 impl<'a> JobTracer<'a> {
-    pub fn new(outcome: &'a AppliedPlan, after: &'a Ledger<'a>, jobs: &[NumberedJob]) -> Self {
+    pub fn new(outcome: &'a AppliedPlan, after: &'a KnownAddresses<'a>, jobs: &[NumberedJob]) -> Self {
         Self { outcome, after, everyone: jobs.iter().map(|(number, _)| *number).collect() }
     }
 
     /// The jobs that cause a finding, by the most specific link that leads to any job. A finding without any
     /// link counts against all jobs.
     pub fn jobs_causing(&self, finding: &Finding) -> Vec<usize> {
-        let holdings = finding.address.iter().flat_map(|address| self.after.at(*address));
+        let address_uses = finding.address.iter().flat_map(|address| self.after.at(*address));
         let pools = self.after.inventory().pools_for(&finding.object.namespace);
         let pools = pools.filter(|pool| Some(pool.object.name()) == finding.pool.as_deref());
         self.touching(&finding.affected)
             .or_else(|| self.touching([&finding.object]))
-            .or_else(|| self.touching(holdings.map(|holding| holding.holder)))
+            .or_else(|| self.touching(address_uses.map(|address_use| address_use.used_by)))
             .or_else(|| self.touching(pools.map(|pool| pool.key())))
             .unwrap_or_else(|| self.everyone.clone())
     }

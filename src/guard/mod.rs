@@ -18,7 +18,7 @@ pub use self::shortage::narrow_shortages;
 use self::usage::NewUses;
 use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::model::{Clock, Pools};
 use crate::object::Key;
 use crate::plan::Job;
@@ -47,11 +47,11 @@ pub type NumberedJob<'j> = (usize, &'j Job);
 
 /// Predicts the result of the jobs. If `edits_files` is set, as with `-f`, only address allocations are
 /// written to the cluster.
-pub fn forecast(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Result<Forecast> {
+pub fn forecast(before: &KnownAddresses, jobs: &[NumberedJob], edits_files: bool) -> Result<Forecast> {
     let mut forecast = Forecast::default();
     for (number, job) in jobs {
         for risk in job.risks() {
-            let finding = Finding::new(risk.code, &job.subject, &risk.problem).hint(risk.cure.clone());
+            let finding = Finding::new(risk.code, &job.subject, &risk.problem).hint(risk.advice.clone());
             forecast.risks.push(PredictedRisk { finding, jobs: vec![*number] });
         }
     }
@@ -60,7 +60,7 @@ pub fn forecast(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Res
     }
 
     let outcome = AppliedPlan::of(before, jobs, edits_files)?;
-    let after = Ledger::new(&outcome.inventory);
+    let after = KnownAddresses::new(&outcome.inventory);
     let usage = NewUses::new(before, &after, &outcome, jobs);
     let scope = outcome.reach(before);
     let clock = Clock::new(before.inventory(), Clock::DEFAULT_MIN_AGE);
@@ -78,7 +78,7 @@ pub fn forecast(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Res
     new.extend(usage.unverified_addresses(&pools));
     new.extend(usage.next_addresses_in_use(&pools));
     let with_topologies = rollouts::with_topologies(&outcome.inventory, jobs);
-    let with_topologies = with_topologies.as_ref().map(Ledger::new);
+    let with_topologies = with_topologies.as_ref().map(KnownAddresses::new);
     let rolling = with_topologies.as_ref().unwrap_or(&after);
     let prospects = rollouts::prospects(rolling, jobs);
     new.extend(prospects.findings);
@@ -130,8 +130,9 @@ pub fn refusal(risks: &[&PredictedRisk]) -> Failure {
     for (position, PredictedRisk { finding, .. }) in risks.iter().enumerate() {
         if shown_codes.insert(finding.code) || position < MOST_SHOWN {
             failure = failure.details([format!("Risk: {}", finding.sentence_with_code())]);
-            let cures = Vec::from_iter(finding.cures().into_iter().filter(|it| !failure.hints.contains(it)));
-            failure = failure.hints(cures);
+            let fix_and_advice =
+                Vec::from_iter(finding.fix_and_advice().into_iter().filter(|it| !failure.hints.contains(it)));
+            failure = failure.hints(fix_and_advice);
         }
     }
     if risks.iter().all(|risk| risk.can_be_allowed()) {

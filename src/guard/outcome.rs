@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::NumberedJob;
 use crate::advice::{Result, unusable};
-use crate::inventory::{Assignment, Entry, Inventory, Ledger};
+use crate::inventory::{Assignment, Entry, Inventory, KnownAddresses};
 use crate::object::marks::Purpose;
 use crate::object::{Draft, ItemId, Key, Origin, Scope};
 use crate::plan::{Allocation, Assignments, Step};
@@ -32,7 +32,7 @@ struct Writes<'a> {
 }
 
 impl AppliedPlan {
-    pub fn of(before: &Ledger, jobs: &[NumberedJob], edits_files: bool) -> Result<Self> {
+    pub fn of(before: &KnownAddresses, jobs: &[NumberedJob], edits_files: bool) -> Result<Self> {
         let mut writes = Writes {
             before: before.inventory(),
             edits_files,
@@ -59,7 +59,7 @@ impl AppliedPlan {
     }
 
     /// The objects that the writes can affect: one namespace, unless they reach what namespaces share.
-    pub fn reach(&self, before: &Ledger) -> Scope {
+    pub fn reach(&self, before: &KnownAddresses) -> Scope {
         let namespaces = BTreeSet::from_iter(self.touched.keys().map(|key| key.namespace.as_str()));
         let inventory = &self.inventory;
         let is_shared = before.inventory().has_global_pool()
@@ -153,11 +153,11 @@ impl Writes<'_> {
         Ok(())
     }
 
-    fn applied(self, before: &Ledger) -> Result<Inventory> {
+    fn applied(self, before: &KnownAddresses) -> Result<Inventory> {
         let as_read = self.before.as_read.as_deref();
         let mut after = as_read.ok_or_else(|| unusable!("the objects were not read for a write"))?.clone();
         after.peers.clone_from(&self.before.peers);
-        after.holders.remove_of(|object| match object.is_from_file() {
+        after.external_uses.remove_of(|object| match object.is_from_file() {
             true => self.in_files.contains_key(&object.key),
             false => self.in_cluster.contains_key(&object.key),
         });
@@ -206,7 +206,7 @@ pub(super) fn put_document(inventory: &mut Inventory, key: &Key, document: &Valu
 
 /// The infrastructure provider copies a machine's NICs to its VM, and the job waits for that before it frees
 /// an address.
-fn copy_nics_to_vm(after: &mut Inventory, before: &Ledger, machine: &Key) {
+fn copy_nics_to_vm(after: &mut Inventory, before: &KnownAddresses, machine: &Key) {
     let Some((view, edited)) = before.fleet.view(machine).zip(after.infra_machines.get(machine)) else {
         return;
     };

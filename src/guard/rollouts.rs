@@ -3,7 +3,7 @@
 use super::NumberedJob;
 use super::outcome::put_document;
 use crate::diagnose::audit::rollouts::{self, PlannedRollout, RolloutForecast};
-use crate::inventory::{Entry, Inventory, Ledger, MachineGroup};
+use crate::inventory::{Entry, Inventory, KnownAddresses, MachineGroup};
 use crate::object::Origin;
 use crate::plan::TopologyChange;
 
@@ -26,7 +26,10 @@ fn generate(inventory: &mut Inventory, TopologyChange { cluster, group, template
     Entry::new(group).replace_in(inventory, &key);
 }
 
-pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[NumberedJob]) -> RolloutForecast {
+pub(super) fn prospects<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    jobs: &[NumberedJob],
+) -> RolloutForecast {
     let started = Vec::from_iter(jobs.iter().flat_map(|(_, job)| &job.rollouts));
     if started.is_empty() {
         return RolloutForecast::default();
@@ -38,10 +41,10 @@ pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[NumberedJob]) -> Rol
             _ => &rollout.group,
         };
         Some(PlannedRollout {
-            group: ledger.inventory().groups.get(&rollout.group)?,
+            group: known_addresses.inventory().groups.get(&rollout.group)?,
             name: &rollout.name,
             subject,
         })
     });
-    rollouts::prospects(ledger, &Vec::from_iter(rolling))
+    rollouts::prospects(known_addresses, &Vec::from_iter(rolling))
 }

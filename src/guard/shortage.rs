@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{NumberedJob, PredictedRisk, forecast};
 use crate::advice::{Code, Result};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 
 /// A binary search for one risk. The risk does not arise with the first `fits` of its jobs, and does arise
 /// with the first `fails`.
@@ -27,7 +27,7 @@ impl Search<'_> {
 /// Removes from each risk of too few addresses the jobs for which the pool still has enough. The searches
 /// share their forecasts, so the caller must judge the remaining jobs once more.
 pub fn narrow_shortages<'r>(
-    before: &Ledger,
+    before: &KnownAddresses,
     jobs: &[NumberedJob],
     edits_files: bool,
     risks: impl Iterator<Item = &'r mut PredictedRisk>,

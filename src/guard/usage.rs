@@ -8,7 +8,7 @@ use super::outcome::AppliedPlan;
 use crate::advice::{Code, Command, words};
 use crate::diagnose::Finding;
 use crate::diagnose::audit::rollouts::next_address_in_use;
-use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
+use crate::inventory::{AddressUse, Inventory, KnownAddresses, MachineView, Network, Pool, UseKind};
 use crate::model::blind_spots::{AddressesToUse, BlindSpot};
 use crate::model::{Pools, reserve_command};
 use crate::net::AddressSet;
@@ -17,7 +17,7 @@ use crate::plan::StartedRollout;
 
 pub(super) struct NewUses<'a> {
     /// The addresses that nothing was known to use, each with its new user.
-    newly_assigned: Vec<(IpAddr, &'a Holding<'a>)>,
+    newly_assigned: Vec<(IpAddr, &'a AddressUse<'a>)>,
     /// The addresses that each pool can assign after the change, and could not before.
     gained: Vec<(&'a Pool, AddressSet)>,
     /// The MachineDeployments and control planes whose Machines are replaced, and the pools that a Machine,
@@ -39,7 +39,12 @@ struct NewUser {
 }
 
 impl<'a> NewUses<'a> {
-    pub fn new(before: &Ledger, after: &'a Ledger<'a>, outcome: &AppliedPlan, jobs: &[NumberedJob]) -> Self {
+    pub fn new(
+        before: &KnownAddresses,
+        after: &'a KnownAddresses<'a>,
+        outcome: &AppliedPlan,
+        jobs: &[NumberedJob],
+    ) -> Self {
         let mut usage = Self {
             newly_assigned: Vec::new(),
             gained: Vec::new(),
@@ -65,9 +70,11 @@ impl<'a> NewUses<'a> {
         usage
     }
 
-    fn add_addresses(&mut self, before: &Ledger, after: &'a Ledger<'a>) {
-        for (address, holdings) in after.iter() {
-            let Some(user) = holdings.iter().find(|holding| is_assignment(holding)) else { continue };
+    fn add_addresses(&mut self, before: &KnownAddresses, after: &'a KnownAddresses<'a>) {
+        for (address, address_uses) in after.iter() {
+            let Some(user) = address_uses.iter().find(|address_use| is_assignment(address_use)) else {
+                continue;
+            };
             if before.covering(address).any(|earlier| earlier.network.meets(user.network)) {
                 continue;
             }
@@ -75,18 +82,19 @@ impl<'a> NewUses<'a> {
             // A reservation in one pool does not keep another pool from assigning the address.
             let is_in_two_pools =
                 || after.inventory().pools.iter().filter(|pool| pool.can_allocate(address)).count() > 1;
-            let is_newly_used = |it: &Holding| match it.source {
-                Source::Static | Source::Endpoint => true,
-                Source::Reservation => is_in_two_pools(),
+            let is_newly_used = |it: &AddressUse| match it.source {
+                UseKind::Static | UseKind::Endpoint => true,
+                UseKind::Reservation => is_in_two_pools(),
                 _ => false,
             };
-            if holdings.iter().any(is_newly_used) {
-                self.exposed.extend(holdings.iter().filter_map(|holding| Some(holding.entry?.0.clone())));
+            if address_uses.iter().any(is_newly_used) {
+                self.exposed
+                    .extend(address_uses.iter().filter_map(|address_use| Some(address_use.entry?.0.clone())));
             }
         }
     }
 
-    fn add_machine(&mut self, after: &'a Ledger<'a>, old: &MachineView, new: &'a MachineView<'a>) {
+    fn add_machine(&mut self, after: &'a KnownAddresses<'a>, old: &MachineView, new: &'a MachineView<'a>) {
         let was_used = |pool: &&Key| old.nics.iter().any(|nic| nic.pools.contains(pool));
         for key in new.nics.iter().flat_map(|nic| &nic.pools).filter(|pool| !was_used(pool)) {
             self.exposed.insert(key.clone());
@@ -147,17 +155,17 @@ impl<'a> NewUses<'a> {
             let message = format!("{addresses} may be in use already, because {}", spot.reason);
             Finding::new(Code::AddressUnverified, wanted.user, message)
                 .cluster(wanted.cluster)
-                .hint(spot.cure.clone())
+                .hint(spot.advice.clone())
         };
         let risk = |wanted: AddressesToUse| Some(finding(&wanted, blind_spots.hiding(&wanted)?));
         let mut found = Vec::new();
-        for (address, holding) in &self.newly_assigned {
+        for (address, address_use) in &self.newly_assigned {
             let addresses = &AddressSet::from_iter([*address]);
             let wanted = AddressesToUse {
                 addresses,
-                network: holding.network,
-                user: holding.holder,
-                cluster: holding.cluster,
+                network: address_use.network,
+                user: address_use.used_by,
+                cluster: address_use.cluster,
             };
             found.extend(risk(wanted).map(|finding| finding.address(*address)));
         }
@@ -172,7 +180,7 @@ impl<'a> NewUses<'a> {
         }
         for NewUser { pool, user, cluster } in &self.new_users {
             let Some(pool) = pools.inventory.pool(pool) else { continue };
-            let addresses = &pools.ledger.free(pool);
+            let addresses = &pools.known_addresses.free(pool);
             let wanted = AddressesToUse {
                 addresses,
                 network: Network::of_pool(pool),
@@ -189,15 +197,19 @@ impl<'a> NewUses<'a> {
 
 /// Whether this use assigns the address. A gateway, a name server or a guest's report only mentions an
 /// address that something else has assigned.
-fn is_assignment(holding: &Holding) -> bool {
-    let is_only_named =
-        matches!(holding.source, Source::Gateway | Source::Reported) || holding.source.is_outside_clusters();
-    !is_only_named && holding.abroad.is_none()
+fn is_assignment(address_use: &AddressUse) -> bool {
+    let is_only_named = matches!(address_use.source, UseKind::Gateway | UseKind::Reported)
+        || address_use.source.is_outside_clusters();
+    !is_only_named && address_use.in_other_cluster.is_none()
 }
 
 /// The fix for an address that is in use but not allocated, and that only the change itself mentions, such as
 /// a new name server. `reserve --unrecorded` would not find that address.
-pub(super) fn reservation_first(finding: &Finding, before: &Ledger, jobs: &[NumberedJob]) -> Option<Command> {
+pub(super) fn reservation_first(
+    finding: &Finding,
+    before: &KnownAddresses,
+    jobs: &[NumberedJob],
+) -> Option<Command> {
     if finding.code != Code::UnrecordedAddress {
         return None;
     }

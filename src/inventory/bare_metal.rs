@@ -27,7 +27,7 @@ pub struct BareMetal {
     pub lacks_host: bool,
 }
 
-pub struct Server<'a> {
+pub struct BareMetalMachine<'a> {
     pub own: &'a BareMetal,
     pub host_key: Option<&'a Key>,
     pub host: Option<&'a BareMetalHost>,
@@ -37,7 +37,7 @@ pub struct Server<'a> {
     /// The network data has been rendered, so the machine's addresses can no longer change.
     pub is_rendered: bool,
     /// One entry for each pool of the data template, as far as the pools' names are known.
-    pub draws: Vec<BareMetalPoolUse<'a>>,
+    pub pool_uses: Vec<BareMetalPoolUse<'a>>,
     /// The host, the infrastructure machine and the Machine, whose annotations a data template can read.
     pub objects: Vec<&'a Object>,
 }
@@ -87,12 +87,12 @@ impl<'a> BareMetalIndex<'a> {
         }
     }
 
-    pub fn server(
+    pub fn metal_machine(
         &self,
         machine: Option<&'a Machine>,
         infra: &'a InfraMachine,
         is_allocated: impl Fn(&Key) -> bool,
-    ) -> Option<Server<'a>> {
+    ) -> Option<BareMetalMachine<'a>> {
         let inventory = self.inventory;
         let key = &infra.object.key;
         let own = infra.bare_metal.as_deref()?;
@@ -102,7 +102,7 @@ impl<'a> BareMetalIndex<'a> {
         let data = data.or_else(|| self.data.get(&(&*key.namespace, &*key.name)).copied());
         let template_key = data.and_then(|it| it.template.as_ref()).or(own.placement.data_template.as_ref());
         let objects = [host.map(|it| &it.object), Some(&infra.object), machine.map(|it| &it.object)];
-        let mut server = Server {
+        let mut metal_machine = BareMetalMachine {
             own,
             host_key: host.map(|host| &host.object.key).or(own.host.as_ref()),
             host,
@@ -110,19 +110,20 @@ impl<'a> BareMetalIndex<'a> {
             template_key,
             template: template_key.and_then(|key| inventory.data_templates.get(key)),
             is_rendered: infra.is_provisioned || data.is_some_and(|data| data.is_ready),
-            draws: Vec::new(),
+            pool_uses: Vec::new(),
             objects: objects.into_iter().flatten().collect(),
         };
         let exists = |claim: &Key| inventory.claims.get(claim).is_some() || is_allocated(claim);
-        let sources = server.template.iter().flat_map(|template| &template.pools);
-        server.draws = sources.filter_map(|source| server.draw(source, exists)).collect();
-        server.draws.sort_by(|a, b| a.pool.cmp(&b.pool));
-        server.draws.dedup_by(|a, b| a.pool == b.pool);
-        Some(server)
+        let sources = metal_machine.template.iter().flat_map(|template| &template.pools);
+        metal_machine.pool_uses =
+            sources.filter_map(|source| metal_machine.pool_use(source, exists)).collect();
+        metal_machine.pool_uses.sort_by(|a, b| a.pool.cmp(&b.pool));
+        metal_machine.pool_uses.dedup_by(|a, b| a.pool == b.pool);
+        Some(metal_machine)
     }
 }
 
-impl<'a> Server<'a> {
+impl<'a> BareMetalMachine<'a> {
     pub fn host_name(&self) -> Option<&'a str> {
         self.host_key.map(|key| key.name.as_str())
     }
@@ -134,7 +135,7 @@ impl<'a> Server<'a> {
 
     /// How the machine uses a pool. The infrastructure provider tells pools apart by name alone.
     pub fn use_of_pool(&self, pool: &Key) -> Option<&BareMetalPoolUse<'a>> {
-        self.draws.iter().find(|draw| draw.pool.name == pool.name)
+        self.pool_uses.iter().find(|pool_use| pool_use.pool.name == pool.name)
     }
 
     /// The inspection leases of the NICs below a network of its data template. Inspection runs untagged, so
@@ -162,7 +163,11 @@ impl<'a> Server<'a> {
         leases
     }
 
-    fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<BareMetalPoolUse<'a>> {
+    fn pool_use(
+        &self,
+        source: &'a PoolSource,
+        exists: impl Fn(&Key) -> bool,
+    ) -> Option<BareMetalPoolUse<'a>> {
         let pool = self.pool_of(source)?;
         let template = self.template?;
         let data = self.data.map(|data| &data.object.key).or(self.own.data.as_ref())?;

@@ -77,7 +77,7 @@ impl InfraCluster {
 pub struct FrontendOutsideSubnet {
     pub address: IpAddr,
     pub problem: String,
-    pub cure: &'static str,
+    pub advice: &'static str,
     /// The provider cannot create the frontend. If false, the user's own routing might still reach the address.
     pub is_fatal: bool,
 }

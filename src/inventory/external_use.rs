@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CLUSTER_LABEL, Entry, Source};
+use super::{CLUSTER_LABEL, Entry, UseKind};
 use crate::net::AddressRange;
 use crate::object::{Key, Kind, Object, marks};
 
@@ -11,9 +11,9 @@ use crate::object::{Key, Kind, Object, marks};
 pub struct ExternalUse {
     /// The object that names the address.
     pub object: Object,
-    /// A single address, unless `source` is [`Source::Range`].
+    /// A single address, unless `source` is [`UseKind::Range`].
     pub range: AddressRange,
-    pub source: Source,
+    pub source: UseKind,
     /// What the address is for, such as "name server". For a range, what the range is, or empty for a load
     /// balancer's range.
     pub role: Option<ExternalRole>,
@@ -31,7 +31,7 @@ pub enum ExternalRole {
 }
 
 #[derive(Clone, Default)]
-pub struct ExternalUses(BTreeMap<(AddressRange, Source, bool, Key), ExternalUse>);
+pub struct ExternalUses(BTreeMap<(AddressRange, UseKind, bool, Key), ExternalUse>);
 
 impl ExternalUse {
     /// Keeps only the object's key, cluster and network, because every machine of a fleet names the same name
@@ -39,7 +39,7 @@ impl ExternalUse {
     pub fn new(
         object: &Object,
         range: impl Into<AddressRange>,
-        source: Source,
+        source: UseKind,
         role: Option<ExternalRole>,
     ) -> Self {
         let mut light = object.offspring(object.key.clone());
@@ -53,23 +53,23 @@ impl ExternalUse {
 
 impl ExternalUses {
     /// A name server or the like is kept once for each cluster, however many of the cluster's objects name it.
-    fn insert(&mut self, holder: ExternalUse) {
-        let object = &holder.object;
-        let speaker = match holder.source {
-            Source::Server => {
+    fn insert(&mut self, external_use: ExternalUse) {
+        let object = &external_use.object;
+        let speaker = match external_use.source {
+            UseKind::Server => {
                 object.key.sibling(Kind::default(), object.label(CLUSTER_LABEL).unwrap_or_default())
             }
             _ => object.key.clone(),
         };
-        let key = (holder.range, holder.source, !object.is_from_file(), speaker);
+        let key = (external_use.range, external_use.source, !object.is_from_file(), speaker);
         if self.0.get(&key).is_none_or(|known| known.object.key > object.key) {
-            self.0.insert(key, holder);
+            self.0.insert(key, external_use);
         }
     }
 
     /// Removes the addresses that come from the objects that pass the test.
     pub fn remove_of(&mut self, is_gone: impl Fn(&Object) -> bool) {
-        self.0.retain(|_, holder| !is_gone(&holder.object));
+        self.0.retain(|_, external_use| !is_gone(&external_use.object));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &ExternalUse> {
@@ -78,10 +78,12 @@ impl ExternalUses {
 }
 
 impl Entry {
-    pub fn with_external_uses(self, holders: Vec<ExternalUse>) -> Self {
-        if holders.is_empty() {
+    pub fn with_external_uses(self, external_uses: Vec<ExternalUse>) -> Self {
+        if external_uses.is_empty() {
             return self;
         }
-        self.and(|inventory| holders.into_iter().for_each(|holder| inventory.holders.insert(holder)))
+        self.and(|inventory| {
+            external_uses.into_iter().for_each(|external_use| inventory.external_uses.insert(external_use))
+        })
     }
 }

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::bare_metal::BareMetalIndex;
 use super::{
-    CLUSTER_LABEL, Claim, ClaimNames, Cluster, ClusterContext, Fault, InfraMachine, Inventory, IpAddress,
-    Machine, Nic, NicOverride, ResolvedNics, Server, Vm,
+    BareMetalMachine, CLUSTER_LABEL, Claim, ClaimNames, Cluster, ClusterContext, Fault, InfraMachine,
+    Inventory, IpAddress, Machine, Nic, NicOverride, ResolvedNics, Vm,
 };
 use crate::object::{Key, Object, Scope, marks};
 
@@ -27,7 +27,7 @@ pub struct Fleet<'a> {
     /// The machine and NIC that each claim is for, by the claim's namespace and name.
     slots: HashMap<(&'a str, String), (&'a Key, usize)>,
     /// The bare-metal machine that each claim is for, in case ownerReferences are lost.
-    drawn: HashMap<Key, &'a Key>,
+    claim_users: HashMap<Key, &'a Key>,
     /// Every claim that leads to a machine, by that machine.
     claims: HashMap<&'a Key, Vec<&'a Key>>,
     ip_addresses: HashMap<&'a Key, Vec<&'a IpAddress>>,
@@ -37,7 +37,7 @@ pub struct MachineView<'a> {
     pub machine: Option<&'a Machine>,
     pub infra: &'a InfraMachine,
     pub vm: Option<&'a Vm>,
-    pub server: Option<Box<Server<'a>>>,
+    pub metal_machine: Option<Box<BareMetalMachine<'a>>>,
     pub cluster: Option<&'a Cluster>,
     pub overrides: Vec<NicOverride>,
     /// The NICs as the VM gets them, with the failure domain's overrides and the cluster's pools.
@@ -67,7 +67,7 @@ impl<'a> Fleet<'a> {
             by_cluster: HashMap::new(),
             vm_users: HashMap::new(),
             slots: HashMap::new(),
-            drawn: HashMap::new(),
+            claim_users: HashMap::new(),
             claims: HashMap::new(),
             ip_addresses: HashMap::new(),
         };
@@ -85,9 +85,12 @@ impl<'a> Fleet<'a> {
             };
             let mut view =
                 MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
-            view.server =
-                joins.server(machine, infra, |claim| fleet.ip_addresses.contains_key(claim)).map(Box::new);
-            fleet.drawn.extend(view.server.iter().flat_map(|it| &it.draws).map(|it| (it.claim.clone(), key)));
+            view.metal_machine = joins
+                .metal_machine(machine, infra, |claim| fleet.ip_addresses.contains_key(claim))
+                .map(Box::new);
+            fleet.claim_users.extend(
+                view.metal_machine.iter().flat_map(|it| &it.pool_uses).map(|it| (it.claim.clone(), key)),
+            );
             fleet.vm_users.extend(view.vm.map(|vm| (&vm.object.key, key)));
             for (nic, index, _) in view.pool_references() {
                 let name = view.claim_name(nic, index);
@@ -170,7 +173,7 @@ impl<'a> Fleet<'a> {
                 .ip_addresses
                 .get(&object.key)
                 .map_or(&object.key, |ip_address| &ip_address.claim);
-            self.view(self.drawn.get(claim)?)
+            self.view(self.claim_users.get(claim)?)
         };
         let view = self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark).or_else(by_name);
         Some((view.or_else(|| self.namesake(object))?, nic))
@@ -261,18 +264,21 @@ impl<'a> Fleet<'a> {
     /// The addresses that a running bare-metal machine probably has from DHCP, which often gives the guest
     /// what it gave the host during inspection.
     pub fn dhcp_leases(&self, view: &MachineView) -> Vec<IpAddr> {
-        let Some(server) = view.server.as_deref() else { return Vec::new() };
+        let Some(metal_machine) = view.metal_machine.as_deref() else { return Vec::new() };
         if !view.is_configured() {
             return Vec::new();
         }
-        let template = if server.own.placement.has_own_networks { None } else { server.template };
+        let template =
+            if metal_machine.own.placement.has_own_networks { None } else { metal_machine.template };
         match template.filter(|template| !template.networks.is_empty()) {
             Some(template) => {
                 let dynamic = template.networks.iter().filter(|network| network.pool.is_none());
-                dynamic.flat_map(|network| server.leases_on(self.inventory, network)).collect()
+                dynamic.flat_map(|network| metal_machine.leases_on(self.inventory, network)).collect()
             }
             // An image that gets no address from Cluster API uses DHCP.
-            None if self.claims_of(view).is_empty() && server.draws.is_empty() => server.own.leases.clone(),
+            None if self.claims_of(view).is_empty() && metal_machine.pool_uses.is_empty() => {
+                metal_machine.own.leases.clone()
+            }
             None => Vec::new(),
         }
     }
@@ -318,7 +324,7 @@ impl<'a> MachineView<'a> {
             machine,
             infra,
             vm,
-            server: None,
+            metal_machine: None,
             cluster: None,
             overrides: Vec::new(),
             nics: Vec::new(),
@@ -413,16 +419,16 @@ impl<'a> MachineView<'a> {
     pub fn claim_owner(&self, claim: &str) -> &'a Object {
         let is_for_nic = self.slot_named(claim).is_some();
         let vm = if is_for_nic { self.vm.map(|vm| &vm.object) } else { None };
-        vm.or_else(|| Some(&self.server.as_ref()?.data?.object)).unwrap_or(&self.infra.object)
+        vm.or_else(|| Some(&self.metal_machine.as_ref()?.data?.object)).unwrap_or(&self.infra.object)
     }
 
     pub fn host_name(&self) -> Option<&'a str> {
-        self.server.as_ref()?.host_name()
+        self.metal_machine.as_ref()?.host_name()
     }
 
     /// The link of a bare-metal machine that has a pool's address.
     pub fn link_on(&self, pool: &Key) -> Option<&'a str> {
-        self.server.as_ref()?.use_of_pool(pool)?.link
+        self.metal_machine.as_ref()?.use_of_pool(pool)?.link
     }
 
     /// The Machine, or the infrastructure machine when there is none.
@@ -467,7 +473,8 @@ impl<'a> MachineView<'a> {
 
     /// Whether the machine's addresses can no longer change.
     pub fn is_configured(&self) -> bool {
-        self.has_booted() || self.server.as_ref().is_some_and(|server| server.is_rendered)
+        self.has_booted()
+            || self.metal_machine.as_ref().is_some_and(|metal_machine| metal_machine.is_rendered)
     }
 
     pub fn is_cluster_paused(&self) -> bool {

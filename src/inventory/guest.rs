@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::{Assignment, ClusterContext, DataTemplate, Nic, NicRules, Pool, Server, item};
+use super::{Assignment, BareMetalMachine, ClusterContext, DataTemplate, Nic, NicRules, Pool, item};
 use crate::net::Family;
 use crate::object::{Key, Object};
 
@@ -43,7 +43,7 @@ pub struct Rendering<'a> {
     pub has_unread_overrides: bool,
     pub data_template: Option<&'a DataTemplate>,
     /// Absent for a template, and for a machine that is not on bare metal.
-    pub server: Option<&'a Server<'a>>,
+    pub metal_machine: Option<&'a BareMetalMachine<'a>>,
     /// Whether the rules of cloud-init and netplan apply.
     pub is_netplan: bool,
     /// What a pool gives the NIC with an index, or a bare-metal machine. Absent where that is not known.
@@ -78,7 +78,7 @@ pub struct ConfigError {
     /// A position in [`GuestConfig::links`].
     pub link: Option<usize>,
     pub problem: String,
-    pub cure: String,
+    pub advice: String,
 }
 
 #[derive(Clone, Default)]
@@ -253,8 +253,8 @@ impl PoolAllocation {
 }
 
 impl ConfigError {
-    pub fn new(link: impl Into<Option<usize>>, problem: String, cure: impl Into<String>) -> Self {
-        Self { link: link.into(), problem, cure: cure.into() }
+    pub fn new(link: impl Into<Option<usize>>, problem: String, advice: impl Into<String>) -> Self {
+        Self { link: link.into(), problem, advice: advice.into() }
     }
 
     pub fn unreadable_nameserver(index: usize, text: &str) -> Self {

@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
-pub use bare_metal::{BareMetal, BareMetalPoolUse, Placement, Server, claim_name, claim_user};
+pub use bare_metal::{BareMetal, BareMetalMachine, BareMetalPoolUse, Placement, claim_name, claim_user};
 pub use capabilities::MachineCapabilities;
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
@@ -45,7 +45,7 @@ pub use guest::{
     Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
     PoolAllocation, Rendering, RouteSource, RouteState,
 };
-pub use known_addresses::{Holding, Ledger, Network, Source, UserId};
+pub use known_addresses::{AddressUse, KnownAddresses, Network, UseKind, UserId};
 pub use machine::{
     ClaimNames, ClaimOwner, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Machine, Nic, NicField,
     NicOverride, NotReadyReason, OtherMachine, Template, Vm, Zone,
@@ -92,7 +92,7 @@ pub struct Inventory {
     pub pools: Table<Pool>,
     pub claims: Table<Claim>,
     pub ip_addresses: Table<IpAddress>,
-    pub holders: ExternalUses,
+    pub external_uses: ExternalUses,
     pub switching: switching::Switching,
     /// The tables of objects that only their provider understands, and from which it derives the others.
     pub private: anymap3::Map<dyn anymap3::CloneAny>,
@@ -227,7 +227,7 @@ impl Inventory {
     }
 
     /// The host that a preallocation under this claim name is for.
-    pub fn pinned_host<'a>(&self, pool: &Pool, claim: &'a str) -> Option<&'a str> {
+    pub fn preallocated_host<'a>(&self, pool: &Pool, claim: &'a str) -> Option<&'a str> {
         let exists = |name: &&str| self.switching.hosts.named(pool.object.namespace(), name).next().is_some();
         claim_user(claim, pool.key()).filter(exists)
     }

@@ -50,7 +50,7 @@ pub struct Fault {
     /// A clause that makes sense by itself, without a final period.
     pub problem: String,
     /// One or more full sentences.
-    pub cure: String,
+    pub advice: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +94,8 @@ impl<'a> ClusterContext<'a> {
 }
 
 impl Fault {
-    pub fn fatal(kind: FaultKind, nic: Option<usize>, problem: String, cure: impl Into<String>) -> Self {
-        Self { kind, gravity: FaultSeverity::Fatal, nic, problem, cure: cure.into() }
+    pub fn fatal(kind: FaultKind, nic: Option<usize>, problem: String, advice: impl Into<String>) -> Self {
+        Self { kind, gravity: FaultSeverity::Fatal, nic, problem, advice: advice.into() }
     }
 
     pub fn is_harmless(&self) -> bool {

@@ -30,7 +30,7 @@ pub struct Pool {
     /// A controller has put a finalizer or a status on the pool.
     pub was_reconciled: bool,
     /// The preallocated addresses, by claim name.
-    pub pinned: BTreeMap<String, IpAddr>,
+    pub preallocated: BTreeMap<String, IpAddr>,
     /// How long the IPAM controller keeps a deleted claim, so that the address is not reused at once.
     pub reuse_grace_seconds: Option<i64>,
     /// The prefix of the names of the pool's IPAddresses, where those names are computed from the address.
@@ -125,10 +125,10 @@ pub struct IpAddress {
 item!(IpAddress in ip_addresses);
 
 impl Pool {
-    pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Remove the shared range from one of the \
+    pub const NAME_CLASH_HINT: &str = "A namePrefix cannot be changed. Remove the shared range from one of the \
         pools, or replace one pool with a new pool that has a different namePrefix.";
 
-    /// Says what is wrong with a pool that `Ledger::pools_sharing_name_prefix` returns.
+    /// Says what is wrong with a pool that `KnownAddresses::pools_sharing_name_prefix` returns.
     pub fn name_clash_with(&self, other: &Pool) -> String {
         format!(
             "{} and {} overlap and have the same namePrefix, {}, so their IPAddresses get the same names and \
@@ -153,7 +153,7 @@ impl Pool {
             is_paused: super::is_paused(&object),
             cluster: None,
             was_reconciled: true,
-            pinned: BTreeMap::new(),
+            preallocated: BTreeMap::new(),
             reuse_grace_seconds: None,
             ip_address_prefix: String::new(),
             generator: None,
@@ -248,8 +248,8 @@ impl Pool {
     }
 
     /// The address that the pool preallocates for a host.
-    pub fn pin_of(&self, host: &str) -> Option<IpAddr> {
-        self.pinned.get(&super::claim_name(host, self.key())).copied()
+    pub fn preallocation_of(&self, host: &str) -> Option<IpAddr> {
+        self.preallocated.get(&super::claim_name(host, self.key())).copied()
     }
 
     /// The namespace of the pool's IPAddresses. Absent for a global pool.

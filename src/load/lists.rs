@@ -64,7 +64,7 @@ impl Loader<'_> {
     }
 
     /// Lists the other kinds that show addresses to be in use, and notes which of them the user may not read.
-    pub(super) async fn add_holders(&mut self) -> Result<()> {
+    pub(super) async fn add_external_uses(&mut self) -> Result<()> {
         const LISTED: &[KindGroup] =
             &[KindGroup::Holders, KindGroup::BootstrapTemplates, KindGroup::Templates];
         let Some(api) = self.api else { return Ok(()) };

@@ -23,10 +23,10 @@ use crate::store::{Api, unless_forbidden};
 #[derive(Clone, Copy)]
 pub enum Need<'a> {
     /// Every kind that can use an address, in every namespace, because addresses can conflict across namespaces.
-    Ledger,
+    KnownAddresses,
     /// Every kind that can use an address: in every namespace for a small fleet, and only in the scope for a
     /// large one.
-    NearbyLedger,
+    NearbyAddresses,
     /// Only what can explain a wait in the scope.
     Waiting,
     /// The same as `Waiting` for a small fleet, and nothing for a large one.
@@ -122,11 +122,11 @@ impl Loader<'_> {
         let namespace = self.scope.namespace.as_deref();
         let inventory = &self.inventory;
         match need {
-            Need::Ledger => self.add_ledger().await,
-            Need::NearbyLedger if namespace.is_none() || self.is_small_fleet().await => {
-                self.add_ledger().await
+            Need::KnownAddresses => self.add_known_addresses().await,
+            Need::NearbyAddresses if namespace.is_none() || self.is_small_fleet().await => {
+                self.add_known_addresses().await
             }
-            Need::NearbyLedger => self.add(KindGroup::LEDGER, namespace).await,
+            Need::NearbyAddresses => self.add(KindGroup::KNOWN_ADDRESSES, namespace).await,
             Need::WaitingIfCheap if self.is_small_fleet().await => self.add_what_waits(namespace).await,
             Need::WaitingIfCheap => Ok(()),
             Need::Service(key) => self.add_service(key).await,
@@ -197,9 +197,9 @@ impl Loader<'_> {
         self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || needed.contains(&gap.kind));
     }
 
-    async fn add_ledger(&mut self) -> Result<()> {
-        self.add(KindGroup::LEDGER, None).await?;
-        self.add_holders().await?;
+    async fn add_known_addresses(&mut self) -> Result<()> {
+        self.add(KindGroup::KNOWN_ADDRESSES, None).await?;
+        self.add_external_uses().await?;
         // Until a Cluster has its endpoint, only its class tells which variable that is.
         let clusters = self
             .inventory

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Pools;
 use super::blind_spots::AddressesToFree;
-use crate::inventory::{Holding, Ledger, Pool, Source};
+use crate::inventory::{AddressUse, KnownAddresses, Pool, UseKind};
 use crate::net::{AddressRange, AddressSet, is_local_only};
 use crate::object::{Key, Scope};
 
@@ -18,9 +18,10 @@ pub struct AddressInUse<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<AddressRange>,
     /// The most reliable of `sources`.
-    pub source: Source,
-    pub sources: Vec<Source>,
-    pub holder: &'a Key,
+    pub source: UseKind,
+    pub sources: Vec<UseKind>,
+    #[serde(rename = "holder")]
+    pub used_by: &'a Key,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,90 +47,107 @@ pub struct AddressInUse<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<&'a Key>,
     #[serde(skip)]
-    pub holdings: Vec<&'a Holding<'a>>,
+    pub address_uses: Vec<&'a AddressUse<'a>>,
 }
 
 impl<'a> AddressInUse<'a> {
     pub fn all_at(
-        ledger: &'a Ledger<'a>,
-        leases: &'a [Holding<'a>],
+        known_addresses: &'a KnownAddresses<'a>,
+        leases: &'a [AddressUse<'a>],
         scope: &Scope,
         address: IpAddr,
     ) -> Vec<Self> {
-        let all = ledger.at(address).iter().chain(leases);
-        let mut holdings: Vec<_> = all.filter(|holding| ledger.is_in(holding, scope)).collect();
+        let all = known_addresses.at(address).iter().chain(leases);
+        let mut address_uses: Vec<_> =
+            all.filter(|address_use| known_addresses.is_in(address_use, scope)).collect();
         // A preallocated address belongs to its pool until the claim gets it. Each preallocation has its
         // own row.
-        let holder = |holding: &Holding<'a>| match ledger.at(address).iter().find(|it| holding.is_pin_for(it))
+        let used_by = |address_use: &AddressUse<'a>| match known_addresses
+            .at(address)
+            .iter()
+            .find(|it| address_use.is_preallocation_for(it))
         {
-            Some(user) => (user.context(), user.holder, None),
-            None if holding.is_pinned() => (holding.context(), holding.holder, holding.entry),
-            None => (holding.context(), holding.holder, None),
+            Some(user) => (user.context(), user.used_by, None),
+            None if address_use.is_preallocated() => {
+                (address_use.context(), address_use.used_by, address_use.entry)
+            }
+            None => (address_use.context(), address_use.used_by, None),
         };
-        holdings.sort_by_key(|holding| (holder(holding), holding.source));
-        let groups = holdings.chunk_by(|a, b| holder(a) == holder(b));
+        address_uses.sort_by_key(|address_use| (used_by(address_use), address_use.source));
+        let groups = address_uses.chunk_by(|a, b| used_by(a) == used_by(b));
         let mut rows: Vec<_> = groups.filter_map(|group| Self::new(address, group)).collect();
         rows.sort_by_key(|row| row.source);
         rows
     }
 
     /// A row for each load balancer's range that contains a wanted address.
-    pub fn of_ranges(ledger: &'a Ledger<'a>, scope: &Scope, wanted: Option<AddressRange>) -> Vec<Self> {
-        let row = |(range, holding): &'a (AddressRange, Holding<'a>)| {
+    pub fn of_ranges(
+        known_addresses: &'a KnownAddresses<'a>,
+        scope: &Scope,
+        wanted: Option<AddressRange>,
+    ) -> Vec<Self> {
+        let row = |(range, address_use): &'a (AddressRange, AddressUse<'a>)| {
             let first = wanted.map_or(range.first(), |it| it.first().max(range.first()));
             let is_wanted = range.contains(first) && wanted.is_none_or(|it| it.contains(first));
-            if !is_wanted || !ledger.is_in(holding, scope) {
+            if !is_wanted || !known_addresses.is_in(address_use, scope) {
                 return None;
             }
-            let row = Self::new(first, &[holding])?;
+            let row = Self::new(first, &[address_use])?;
             Some(Self { range: Some(*range), ..row })
         };
-        ledger.ranges.iter().filter_map(row).collect()
+        known_addresses.ranges.iter().filter_map(row).collect()
     }
 
-    fn new(address: IpAddr, holdings: &[&'a Holding<'a>]) -> Option<Self> {
-        let first = holdings.first()?;
-        let mut sources: Vec<_> = holdings.iter().map(|holding| holding.source).collect();
+    fn new(address: IpAddr, address_uses: &[&'a AddressUse<'a>]) -> Option<Self> {
+        let first = address_uses.first()?;
+        let mut sources: Vec<_> = address_uses.iter().map(|address_use| address_use.source).collect();
         sources.dedup();
         Some(Self {
             address,
             range: None,
             source: first.source,
             sources,
-            holder: first.holder,
-            machine: holdings.iter().find_map(|holding| holding.machine),
-            cluster: holdings.iter().find_map(|holding| holding.cluster),
-            nic: holdings.iter().find_map(|holding| holding.nic),
-            host: holdings.iter().find_map(|holding| holding.host),
-            link: holdings.iter().find_map(|holding| holding.link),
+            used_by: first.used_by,
+            machine: address_uses.iter().find_map(|address_use| address_use.machine),
+            cluster: address_uses.iter().find_map(|address_use| address_use.cluster),
+            nic: address_uses.iter().find_map(|address_use| address_use.nic),
+            host: address_uses.iter().find_map(|address_use| address_use.host),
+            link: address_uses.iter().find_map(|address_use| address_use.link),
             pool: first.entry_anywhere().map(|(pool, _)| pool.name.as_str()),
             claim: first.entry_anywhere().map(|(_, claim)| claim),
             context: first.context(),
             reason: first.reason,
             network: first.network.declared(),
             chain: Vec::new(),
-            holdings: holdings.to_vec(),
+            address_uses: address_uses.to_vec(),
         })
     }
 
-    pub fn trace(&mut self, ledger: &'a Ledger<'a>) {
-        let inventory = ledger.inventory();
+    pub fn trace(&mut self, known_addresses: &'a KnownAddresses<'a>) {
+        let inventory = known_addresses.inventory();
         let mut chain = Vec::new();
-        for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
-            chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.source_object.key]));
-            let claim =
-                ledger.ip_address_of(holding).and_then(|ip_address| inventory.claims.get(&ip_address.claim));
+        for address_use in self.address_uses.iter().filter(|address_use| address_use.entry.is_some()) {
+            chain.extend(
+                address_use.entry.map(|(pool, _)| pool).into_iter().chain([&address_use.source_object.key]),
+            );
+            let claim = known_addresses
+                .ip_address_of(address_use)
+                .and_then(|ip_address| inventory.claims.get(&ip_address.claim));
             let mut next = claim.map(|claim| &claim.object);
             while let Some(object) = next.filter(|object| !chain.contains(&&object.key)) {
                 chain.push(&object.key);
                 next = object.owner_keys().find_map(|owner| Some(&inventory.links.get(&owner)?.object));
             }
         }
-        let view = if self.context.is_none() { ledger.fleet.view(self.holder) } else { None };
+        let view = if self.context.is_none() { known_addresses.fleet.view(self.used_by) } else { None };
         let of_machine = view.into_iter().flat_map(|view| view.objects());
         chain.extend(of_machine.map(|object| &object.key).collect::<Vec<_>>().into_iter().rev());
-        chain.extend(self.holdings.iter().map(|holding| &holding.source_object.key));
-        chain.extend(self.holdings.iter().find_map(|holding| Some(&ledger.cluster_of(holding)?.object.key)));
+        chain.extend(self.address_uses.iter().map(|address_use| &address_use.source_object.key));
+        chain.extend(
+            self.address_uses
+                .iter()
+                .find_map(|address_use| Some(&known_addresses.cluster_of(address_use)?.object.key)),
+        );
         for key in chain {
             if !self.chain.contains(&key) {
                 self.chain.push(key);
@@ -158,10 +176,10 @@ pub struct Availability<'a> {
 }
 
 impl<'a> Availability<'a> {
-    pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
-        let inventory = ledger.inventory();
-        let states = Pools::new(ledger);
-        let is_held = ledger.covering(address).next().is_some();
+    pub fn new(known_addresses: &'a KnownAddresses<'a>, address: IpAddr) -> Self {
+        let inventory = known_addresses.inventory();
+        let states = Pools::new(known_addresses);
+        let is_held = known_addresses.covering(address).next().is_some();
         let pools = Vec::from_iter(inventory.pools.iter().filter(|pool| pool.can_allocate(address)));
         let doubt = doubt(&states, &pools, address);
         let is_known = doubt.is_none();
@@ -175,11 +193,11 @@ impl<'a> Availability<'a> {
         };
         for pool in pools {
             verdict.pools.push(pool.key());
-            if is_known && ledger.free(pool).contains(address) {
+            if is_known && known_addresses.free(pool).contains(address) {
                 verdict.free_in.push(pool.key());
             } else if is_held
                 && states.free_count(pool).is_some()
-                && ledger.in_use_but_not_allocated(pool).contains(address)
+                && known_addresses.in_use_but_not_allocated(pool).contains(address)
             {
                 verdict.unallocated_in.push(pool.key());
             }

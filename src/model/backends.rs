@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::bare_metal_address::{self, ServerAddress};
+use super::bare_metal_address::{self, BareMetalAddress};
 use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, JoinPort, Machine, ServicePort};
 use crate::net::is_local_only;
 use crate::providers::endpoint::DEFAULT_PORT;
@@ -89,9 +89,9 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         let of_server = view.and_then(|it| {
             bare_metal_address::address_toward_endpoint(&fleet, it, endpoint_address, filter.subnets)
         });
-        leased.extend(matches!(of_server, Some(ServerAddress::Lease(_))).then(|| name.clone()));
+        leased.extend(matches!(of_server, Some(BareMetalAddress::Lease(_))).then(|| name.clone()));
         match of_server
-            .map(ServerAddress::address)
+            .map(BareMetalAddress::address)
             .or_else(|| candidates.filter(is_usable).min_by_key(unlikeliness))
         {
             Some(address) => members.push(Backend { machine: name, address, port, ready: machine.is_ready }),

@@ -10,7 +10,7 @@ use super::hosts::{self, HostAvailability};
 use super::{claim_command, pool_argument};
 use crate::advice::{Command, Hint, words};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{BareMetalPoolUse, Claim, ClaimOwner, Inventory, MachineView, Server};
+use crate::inventory::{BareMetalMachine, BareMetalPoolUse, Claim, ClaimOwner, Inventory, MachineView};
 use crate::object::Key;
 use crate::providers::capi;
 
@@ -26,27 +26,31 @@ pub enum BareMetalBlocker<'a> {
 }
 
 pub fn blockers<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<BareMetalBlocker<'a>> {
-    let Some(server) = view.server.as_deref() else { return Vec::new() };
+    let Some(metal_machine) = view.metal_machine.as_deref() else { return Vec::new() };
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
     }
-    let mut blockers = Vec::from_iter(no_host(inventory, view, server));
-    if let Some(host) = server.host {
+    let mut blockers = Vec::from_iter(no_host(inventory, view, metal_machine));
+    if let Some(host) = metal_machine.host {
         let invalid = host.verdict.as_ref().and_then(|verdict| verdict.as_ref().err());
         if host.is_blocked_by_invalid_interfaces() {
             blockers.extend(invalid.map(|it| BareMetalBlocker::InvalidInterfaces(host, it)));
         }
         blockers.extend(host.error.as_deref().map(|error| BareMetalBlocker::HostError(host, error)));
     }
-    if server.is_rendered {
+    if metal_machine.is_rendered {
         return blockers;
     }
-    let is_missing =
-        |key: &&Key| server.template.is_none() && inventory.coverage.is_live && inventory.is_missing(key);
-    blockers.extend(server.template_key.filter(is_missing).map(BareMetalBlocker::TemplateMissing));
-    let claims = server.draws.iter().filter_map(|draw| Some((draw, inventory.claims.get(&draw.claim)?)));
-    if let Some(data) = server.data {
-        let stale = claims.clone().filter(|(draw, claim)| is_stale(draw, claim, data));
+    let is_missing = |key: &&Key| {
+        metal_machine.template.is_none() && inventory.coverage.is_live && inventory.is_missing(key)
+    };
+    blockers.extend(metal_machine.template_key.filter(is_missing).map(BareMetalBlocker::TemplateMissing));
+    let claims = metal_machine
+        .pool_uses
+        .iter()
+        .filter_map(|pool_use| Some((pool_use, inventory.claims.get(&pool_use.claim)?)));
+    if let Some(data) = metal_machine.data {
+        let stale = claims.clone().filter(|(pool_use, claim)| is_stale(pool_use, claim, data));
         blockers.extend(stale.map(|(_, claim)| BareMetalBlocker::StaleClaim(claim, data)));
     }
     // The data repeats a claim's error, which has a better explanation of its own.
@@ -59,7 +63,8 @@ pub fn blockers<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<Bar
     };
     let own_claim =
         inventory.links.named(&view.key().namespace, &view.key().name).find(|it| it.next.is_none());
-    let errors = server.data.into_iter().chain(own_claim).filter_map(|it| Some((it, it.error.as_deref()?)));
+    let errors =
+        metal_machine.data.into_iter().chain(own_claim).filter_map(|it| Some((it, it.error.as_deref()?)));
     blockers.extend(
         errors
             .filter(|(link, error)| !is_repeated(link, error))
@@ -70,25 +75,29 @@ pub fn blockers<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<Bar
 
 /// Whether the claim is left from an earlier data object. The controller matches owners by UID, but a claim's
 /// name is used again for the same index or host.
-fn is_stale(draw: &BareMetalPoolUse, claim: &Claim, data: &ClaimOwner) -> bool {
+fn is_stale(pool_use: &BareMetalPoolUse, claim: &Claim, data: &ClaimOwner) -> bool {
     let is_foreign =
         data.object.uid.as_ref().is_some_and(|uid| claim.object.owners.iter().all(|it| it.uid != *uid));
-    if draw.source.is_native { is_foreign } else { claim.object.is_deleting() }
+    if pool_use.source.is_native { is_foreign } else { claim.object.is_deleting() }
 }
 
-fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Option<BareMetalBlocker<'a>> {
-    if server.host_key.is_some()
-        || server.data.is_some()
-        || !server.own.lacks_host && view.infra.object.created.is_none()
+fn no_host<'a>(
+    inventory: &Inventory,
+    view: &MachineView,
+    metal_machine: &BareMetalMachine,
+) -> Option<BareMetalBlocker<'a>> {
+    if metal_machine.host_key.is_some()
+        || metal_machine.data.is_some()
+        || !metal_machine.own.lacks_host && view.infra.object.created.is_none()
     {
         return None;
     }
-    let placement = &server.own.placement;
+    let placement = &metal_machine.own.placement;
     let group = capi::group_key(view.machine_or_infra());
     let wanted = placement.selector.as_ref().map(ToString::to_string).filter(|it| !it.is_empty());
     let wanted = wanted.map_or("the Machine's hostSelector".into(), |labels| format!("the labels {labels}"));
     let Some(hosts) = hosts::matching(inventory, &view.key().namespace, placement, group.as_ref()) else {
-        return server
+        return metal_machine
             .own
             .lacks_host
             .then(|| BareMetalBlocker::NoHost(format!("no available BareMetalHost matches {wanted}")));
@@ -138,7 +147,7 @@ impl fmt::Display for BareMetalBlocker<'_> {
 
 /// How to find the address that a machine runs on, and to allocate it again.
 pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> Vec<Hint> {
-    let secret = view.server.as_ref().and_then(|server| server.data?.secret.as_ref());
+    let secret = view.metal_machine.as_ref().and_then(|metal_machine| metal_machine.data?.secret.as_ref());
     let read = secret.map(|secret| {
         let command =
             Command::kubectl("get", secret).option("-o", "go-template={{.data.networkData | base64decode}}");

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::inventory::{DataNetwork, Fleet, MachineView, Server};
+use crate::inventory::{BareMetalMachine, DataNetwork, Fleet, MachineView};
 use crate::net::Family;
 use crate::object::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ServerAddress {
+pub enum BareMetalAddress {
     Allocated(IpAddr),
     /// A guess: DHCP often gives the guest what it gave the host during inspection.
     Lease(IpAddr),
@@ -37,7 +37,7 @@ struct Candidate {
     addresses: Vec<IpAddr>,
 }
 
-impl ServerAddress {
+impl BareMetalAddress {
     pub fn address(self) -> IpAddr {
         let (Self::Allocated(address) | Self::Lease(address)) = self;
         address
@@ -51,9 +51,9 @@ pub fn address_toward_endpoint(
     view: &MachineView,
     endpoint: Option<IpAddr>,
     subnets: &[IpNet],
-) -> Option<ServerAddress> {
-    let server = view.server.as_deref()?;
-    let mut candidates = candidates(fleet, view, server, endpoint);
+) -> Option<BareMetalAddress> {
+    let metal_machine = view.metal_machine.as_deref()?;
+    let mut candidates = candidates(fleet, view, metal_machine, endpoint);
     if !subnets.is_empty() {
         for candidate in &mut candidates {
             candidate.addresses.retain(|address| subnets.iter().any(|subnet| subnet.contains(address)));
@@ -65,7 +65,7 @@ pub fn address_toward_endpoint(
     let rank = |it: &Candidate| (it.family.zip(family).is_some_and(|(a, b)| a != b), it.reach);
     let best = candidates.iter().map(rank).min()?;
     let addresses = candidates.iter().filter(|it| rank(it) == best).flat_map(|candidate| {
-        let kind = if candidate.is_lease { ServerAddress::Lease } else { ServerAddress::Allocated };
+        let kind = if candidate.is_lease { BareMetalAddress::Lease } else { BareMetalAddress::Allocated };
         candidate.addresses.iter().copied().map(kind)
     });
     addresses.min_by_key(|it| Reverse(endpoint.map(|endpoint| shared_bits(it.address(), endpoint))))
@@ -74,10 +74,10 @@ pub fn address_toward_endpoint(
 fn candidates(
     fleet: &Fleet,
     view: &MachineView,
-    server: &Server,
+    metal_machine: &BareMetalMachine,
     endpoint: Option<IpAddr>,
 ) -> Vec<Candidate> {
-    if server.own.placement.has_own_networks {
+    if metal_machine.own.placement.has_own_networks {
         return Vec::new();
     }
     let routed = |network: &DataNetwork| {
@@ -113,20 +113,20 @@ fn candidates(
     };
     let leased = |reach, family, addresses| Candidate { reach, family, is_lease: true, addresses };
     let mut candidates = Vec::new();
-    match server.template {
+    match metal_machine.template {
         Some(template) => {
             for network in &template.networks {
                 let mut candidate = match &network.pool {
-                    Some(source) => of_pool(server.pool_of(source).as_ref(), routed(network)),
+                    Some(source) => of_pool(metal_machine.pool_of(source).as_ref(), routed(network)),
                     None => {
-                        let leases = server.leases_on(fleet.inventory, network);
+                        let leases = metal_machine.leases_on(fleet.inventory, network);
                         leased(routed(network).unwrap_or(RouteToEndpoint::Dynamic), None, leases)
                     }
                 };
                 candidate.family = Some(network.family);
                 candidates.push(candidate);
             }
-            let in_metadata = template.metadata_pools.iter().map(|source| server.pool_of(source));
+            let in_metadata = template.metadata_pools.iter().map(|source| metal_machine.pool_of(source));
             let in_metadata = in_metadata.map(|pool| of_pool(pool.as_ref(), None));
             candidates.extend(
                 in_metadata.filter(|it| it.reach == RouteToEndpoint::OnLink || template.networks.is_empty()),
@@ -137,8 +137,11 @@ fn candidates(
             candidates.extend(claims.map(|claim| of_pool(Some(&claim.pool), None)));
         }
     }
-    if server.template.map_or(server.template_key.is_none(), |template| template.networks.is_empty()) {
-        candidates.push(leased(RouteToEndpoint::Assumed, None, server.own.leases.clone()));
+    if metal_machine
+        .template
+        .map_or(metal_machine.template_key.is_none(), |template| template.networks.is_empty())
+    {
+        candidates.push(leased(RouteToEndpoint::Assumed, None, metal_machine.own.leases.clone()));
     }
     candidates
 }

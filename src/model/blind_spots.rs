@@ -48,7 +48,7 @@ pub struct AddressesToFree<'a> {
 pub struct BlindSpot {
     /// Completes "the address may be in use, because …".
     pub reason: String,
-    pub cure: Hint,
+    pub advice: Hint,
 }
 
 pub struct BlindSpots {
@@ -172,10 +172,10 @@ impl BlindSpots {
 fn may_meet(suspect: &PossibleUser, wanted: &AddressesToUse) -> bool {
     let Some(declared) = suspect.network.as_deref() else { return true };
     // A pool that declares no network serves every cluster that can refer to it.
-    let may_draw_on_it = is_of(&wanted.user.kind, &[KindGroup::Pools])
+    let may_use_pool = is_of(&wanted.user.kind, &[KindGroup::Pools])
         && wanted.network == Network::Default
         && (wanted.user.namespace.is_empty() || wanted.user.namespace == suspect.key.namespace);
-    may_draw_on_it || wanted.network.meets(Network::Declared(declared))
+    may_use_pool || wanted.network.meets(Network::Declared(declared))
 }
 
 fn may_still_use(suspect: &PossibleUser, unused: &AddressesToFree) -> bool {
@@ -190,7 +190,7 @@ fn can_show_address(kind: &Kind) -> bool {
     if is_of(kind, &[KindGroup::Pools]) {
         return providers::understands(kind);
     }
-    is_of(kind, KindGroup::LEDGER) || is_of(kind, KindGroup::EXTERNAL_ADDRESS_USERS)
+    is_of(kind, KindGroup::KNOWN_ADDRESSES) || is_of(kind, KindGroup::EXTERNAL_ADDRESS_USERS)
 }
 
 fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
@@ -203,7 +203,7 @@ fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
     let kind = coverage.forbidden_optional.first()?;
     Some(BlindSpot {
         reason: format!("you do not have permission to read {} in every namespace", kind.qualified()),
-        cure: BIND_VIEWER.into(),
+        advice: BIND_VIEWER.into(),
     })
 }
 
@@ -212,12 +212,12 @@ fn kind_not_loaded(coverage: &Coverage) -> Option<BlindSpot> {
     let kind = served.find(|kind| coverage.is_unread(kind, ""))?;
     Some(BlindSpot {
         reason: format!("{} could not be listed in every namespace", kind.qualified()),
-        cure: "Run the command again with -A.".into(),
+        advice: "Run the command again with -A.".into(),
     })
 }
 
 fn failed_list(gap: &FailedList) -> BlindSpot {
-    let cure = if gap.is_forbidden {
+    let advice = if gap.is_forbidden {
         BIND_VIEWER
     } else {
         "If the provider's controller is down, start it. Run the command again when the API server can \
@@ -225,7 +225,7 @@ fn failed_list(gap: &FailedList) -> BlindSpot {
     };
     BlindSpot {
         reason: format!("{} could not be listed in every namespace: {}", gap.kind.qualified(), gap.reason),
-        cure: cure.into(),
+        advice: advice.into(),
     }
 }
 
@@ -236,6 +236,6 @@ fn unread_peer(peer: &Peer) -> Option<BlindSpot> {
     };
     Some(BlindSpot {
         reason: peer.gap().or_else(of_object)?,
-        cure: format!("Fix the problem in context {}, and run the command again.", peer.context).into(),
+        advice: format!("Fix the problem in context {}, and run the command again.", peer.context).into(),
     })
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::advice::Command;
-use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, IpAddress, Ledger};
+use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, IpAddress, KnownAddresses};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
 use crate::providers::{self, FinalizerOwner, capi};
@@ -48,18 +48,27 @@ impl<'a> ClaimEntry<'a> {
     }
 
     /// The entries that have an IPAddress for this address, on any network.
-    pub fn at(ledger: &'a Ledger<'a>, address: IpAddr) -> Vec<Self> {
-        let ip_addresses = ledger.at(address).iter().filter_map(|holding| ledger.ip_address_of(holding));
+    pub fn at(known_addresses: &'a KnownAddresses<'a>, address: IpAddr) -> Vec<Self> {
+        let ip_addresses = known_addresses
+            .at(address)
+            .iter()
+            .filter_map(|address_use| known_addresses.ip_address_of(address_use));
         let mut claims: Vec<_> = ip_addresses.map(|ip_address| &ip_address.claim).collect();
         claims.sort();
         claims.dedup();
-        claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key)).collect()
+        claims.into_iter().filter_map(|key| Self::of(&known_addresses.fleet, key)).collect()
     }
 
     /// The reservations of an address in a pool, including those that have only requested it so far.
-    pub fn reservations_at(ledger: &'a Ledger<'a>, address: IpAddr, pool: &Key) -> Vec<Self> {
-        let claims = BTreeSet::from_iter(ledger.at(address).iter().filter_map(|it| ledger.claim_of(it)));
-        let entries = claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key));
+    pub fn reservations_at(
+        known_addresses: &'a KnownAddresses<'a>,
+        address: IpAddr,
+        pool: &Key,
+    ) -> Vec<Self> {
+        let claims = BTreeSet::from_iter(
+            known_addresses.at(address).iter().filter_map(|it| known_addresses.claim_of(it)),
+        );
+        let entries = claims.into_iter().filter_map(|key| Self::of(&known_addresses.fleet, key));
         entries.filter(|entry| entry.purpose() == Some(Purpose::Reservation) && entry.pool == pool).collect()
     }
 
@@ -202,11 +211,13 @@ impl<'a> ClaimEntry<'a> {
     }
 
     /// The command that frees this entry and no other.
-    pub fn release_command(&self, ledger: &Ledger) -> Command {
+    pub fn release_command(&self, known_addresses: &KnownAddresses) -> Command {
         let is_alone = |address: &IpAddr| {
-            let mut holdings = ledger.at(*address).iter();
-            holdings.all(|holding| {
-                ledger.ip_address_of(holding).is_some_and(|ip_address| ip_address.claim == *self.key)
+            let mut address_uses = known_addresses.at(*address).iter();
+            address_uses.all(|address_use| {
+                known_addresses
+                    .ip_address_of(address_use)
+                    .is_some_and(|ip_address| ip_address.claim == *self.key)
             })
         };
         let by_name = || self.key.kind_and_name();

@@ -3,7 +3,9 @@
 
 use super::possible_users::PossibleUsers;
 use super::{ClaimEntry, bare_metal};
-use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
+use crate::inventory::{
+    AddressUse, Claim, Completeness, Host, Inventory, KnownAddresses, MachineView, Nic, UseKind,
+};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
 use crate::providers::{self, FinalizerOwner, KindGroup, capi, is_of};
@@ -29,14 +31,18 @@ pub enum ClaimUse {
 }
 
 pub struct UseChecker<'a> {
-    pub ledger: &'a Ledger<'a>,
+    pub known_addresses: &'a KnownAddresses<'a>,
     inventory: &'a Inventory,
     possible_users: PossibleUsers<'a>,
 }
 
 impl<'a> UseChecker<'a> {
-    pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        Self { ledger, inventory: ledger.inventory(), possible_users: PossibleUsers::new(ledger.inventory()) }
+    pub fn new(known_addresses: &'a KnownAddresses<'a>) -> Self {
+        Self {
+            known_addresses,
+            inventory: known_addresses.inventory(),
+            possible_users: PossibleUsers::new(known_addresses.inventory()),
+        }
     }
 
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
@@ -47,7 +53,7 @@ impl<'a> UseChecker<'a> {
         {
             return waiting;
         }
-        let by_reference = match self.ledger.fleet.user_of(entry.claim_or_ip_address) {
+        let by_reference = match self.known_addresses.fleet.user_of(entry.claim_or_ip_address) {
             Some((view, _)) => self.with_machine(entry, view, departing_user),
             None => self.without_machine(entry, departing_user),
         };
@@ -56,9 +62,9 @@ impl<'a> UseChecker<'a> {
         }
         let is_redundant = self.is_redundant(entry, departing_user);
         if !is_redundant && let Some(user) = self.user_of_address(entry, departing_user) {
-            return match user.abroad {
+            return match user.in_other_cluster {
                 Some(_) => ClaimUse::Moved(format!("it is {user}")),
-                None => ClaimUse::Used { by: user.holder.clone(), how: user.to_string() },
+                None => ClaimUse::Used { by: user.used_by.clone(), how: user.to_string() },
             };
         }
         // No hidden user can rely on an IPAddress that was never confirmed, or on the lesser of two for one
@@ -103,27 +109,28 @@ impl<'a> UseChecker<'a> {
         &self,
         entry: &ClaimEntry,
         departing_user: Option<&Key>,
-    ) -> Option<&'a Holding<'a>> {
-        let is_being_garbage_collected = |other: &Holding| {
-            Some(other.holder) == departing_user
-                && other.abroad.is_none()
-                && matches!(other.source, Source::Static | Source::Endpoint)
+    ) -> Option<&'a AddressUse<'a>> {
+        let is_being_garbage_collected = |other: &AddressUse| {
+            Some(other.used_by) == departing_user
+                && other.in_other_cluster.is_none()
+                && matches!(other.source, UseKind::Static | UseKind::Endpoint)
         };
         // Another management cluster reserves an address only to avoid assigning it, which is not a use.
-        let is_user = |other: &Holding| other.entry.is_none() && other.source != Source::Reservation;
+        let is_user = |other: &AddressUse| other.entry.is_none() && other.source != UseKind::Reservation;
         entry.ip_addresses.iter().find_map(|ip_address| {
-            let all = self.ledger.at(ip_address.address);
-            let own = all.iter().find(|holding| holding.source_object.key == ip_address.object.key)?;
+            let all = self.known_addresses.at(ip_address.address);
+            let own =
+                all.iter().find(|address_use| address_use.source_object.key == ip_address.object.key)?;
             let pool = self.inventory.pool(&ip_address.pool);
-            let is_near = |other: &Holding| {
+            let is_near = |other: &AddressUse| {
                 other.network.meets(own.network)
-                    || other.holder == own.holder
+                    || other.used_by == own.used_by
                     || other.shares_cluster_with(own)
-                    || pool.is_some_and(|pool| self.ledger.serves(pool, other.network))
+                    || pool.is_some_and(|pool| self.known_addresses.serves(pool, other.network))
             };
             all.iter()
                 .filter(|other| is_user(other) && !is_being_garbage_collected(other) && is_near(other))
-                .min_by_key(|other| (other.abroad.is_some(), other.source))
+                .min_by_key(|other| (other.in_other_cluster.is_some(), other.source))
         })
     }
 
@@ -134,10 +141,11 @@ impl<'a> UseChecker<'a> {
         let is_lesser = |entry: &ClaimEntry| {
             entry.purpose() == Some(Purpose::Handover)
                 || entry.is_interrupted()
-                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.claim_or_ip_address).is_none()
+                || entry.purpose().is_none()
+                    && self.known_addresses.fleet.user_of(entry.claim_or_ip_address).is_none()
         };
         (departing_user.is_some() || is_lesser(entry))
-            && ClaimEntry::at(self.ledger, address).iter().any(|other| {
+            && ClaimEntry::at(self.known_addresses, address).iter().any(|other| {
                 other.key != entry.key
                     && other.pool == entry.pool
                     && !is_lesser(other)
@@ -163,7 +171,7 @@ impl<'a> UseChecker<'a> {
             && !entry.has_state(State::Tentative)
             && !entry.ip_addresses.is_empty()
             // A plan gives up a replaced IPAddress only after the user has named the Machine's real address.
-            && bare_metal::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
+            && bare_metal::loss_of_claim(&self.known_addresses.fleet, view, entry.key).is_none();
         if may_have_it && view.is_configured() && view.reported().next().is_none() {
             return ClaimUse::Unproven(format!("{machine} is running but has not reported its addresses"));
         }
@@ -174,7 +182,8 @@ impl<'a> UseChecker<'a> {
     fn temporary_claim_in_use(&self, entry: &ClaimEntry) -> Option<ClaimUse> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
-        let claim = claims.find(|claim| self.ledger.fleet.ip_addresses_of(&claim.object.key).is_empty())?;
+        let claim =
+            claims.find(|claim| self.known_addresses.fleet.ip_addresses_of(&claim.object.key).is_empty())?;
         let by = claim.object.key.clone();
         (entry.purpose() == Some(Purpose::Handover) && !claim.object.is_deleting())
             .then(|| ClaimUse::Used { how: format!("being allocated to {by}"), by })
@@ -216,7 +225,7 @@ impl<'a> UseChecker<'a> {
         if is_own {
             return ClaimUse::Unused("an interrupted command left it behind".into());
         }
-        if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
+        if inventory.pool(entry.pool).is_some_and(|pool| pool.preallocated.contains_key(&entry.key.name)) {
             return ClaimUse::Reserved;
         }
         match (owners.first(), entry.claim) {
@@ -272,7 +281,7 @@ impl<'a> UseChecker<'a> {
 
 /// Whether an object exists, if that is known.
 pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
-    if !is_of(&key.kind, KindGroup::LEDGER)
+    if !is_of(&key.kind, KindGroup::KNOWN_ADDRESSES)
         || is_of(&key.kind, &[KindGroup::ControlPlanes, KindGroup::Records])
     {
         return None;

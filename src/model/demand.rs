@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::hosts::HostSupply;
 use super::preallocations;
 use crate::inventory::{
-    Completeness, Fleet, Ledger, Machine, MachineGroup, MachineView, Nic, Pool, PoolSource,
+    Completeness, Fleet, KnownAddresses, Machine, MachineGroup, MachineView, Nic, Pool, PoolSource,
 };
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -36,7 +36,7 @@ pub struct PoolNeed<'a> {
 pub struct Demand<'a> {
     /// Claims that have no address yet, and NICs that have no claim yet.
     pub waiting: u128,
-    pub draws: Vec<PoolNeed<'a>>,
+    pub pool_uses: Vec<PoolNeed<'a>>,
     /// The sum of `growth` over `draws`.
     pub growth: u128,
 }
@@ -64,7 +64,7 @@ impl PoolNeed<'_> {
 
 impl Demand<'_> {
     pub fn needs(&self) -> u128 {
-        self.draws.iter().map(|draw| draw.needs).sum()
+        self.pool_uses.iter().map(|pool_need| pool_need.needs).sum()
     }
 
     /// How many addresses are left once the pending claims have theirs.
@@ -77,32 +77,33 @@ impl Demand<'_> {
     }
 
     /// How many more addresses the pool's other users keep once they have all their replicas.
-    pub fn growth_of_others(&self, draw: &PoolNeed) -> u128 {
-        self.growth.saturating_sub(draw.growth)
+    pub fn growth_of_others(&self, pool_need: &PoolNeed) -> u128 {
+        self.growth.saturating_sub(pool_need.growth)
     }
 
-    pub fn can_roll(&self, draw: &PoolNeed, free: u128) -> bool {
-        self.has_room_for(draw.needs + self.growth_of_others(draw), free)
+    pub fn can_roll(&self, pool_need: &PoolNeed, free: u128) -> bool {
+        self.has_room_for(pool_need.needs + self.growth_of_others(pool_need), free)
     }
 
     /// The highest maxSurge, below the present one, for which the pool has enough free addresses.
-    pub fn surge_that_fits(&self, draw: &PoolNeed, free: u128) -> Option<u32> {
+    pub fn surge_that_fits(&self, pool_need: &PoolNeed, free: u128) -> Option<u32> {
         let left = free.checked_sub(self.waiting.saturating_add(self.growth))?;
-        let surge = u32::try_from(left.checked_div(draw.per_machine)?).ok()?;
-        (draw.lowest_useful_surge?..draw.group.surge).contains(&surge).then_some(surge)
+        let surge = u32::try_from(left.checked_div(pool_need.per_machine)?).ok()?;
+        (pool_need.lowest_useful_surge?..pool_need.group.surge).contains(&surge).then_some(surge)
     }
 
-    pub fn can_scale(&self, draw: &PoolNeed, free: u128) -> bool {
-        draw.autoscaler_growth == 0 || self.has_room_for(draw.autoscaler_growth, free)
+    pub fn can_scale(&self, pool_need: &PoolNeed, free: u128) -> bool {
+        pool_need.autoscaler_growth == 0 || self.has_room_for(pool_need.autoscaler_growth, free)
     }
 
     /// `None` if no MachineDeployment or control plane gets addresses from the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
-        let is_short =
-            |draw: &PoolNeed| draw.lacks_hosts() || !self.can_scale(draw, free) || !self.can_roll(draw, free);
-        if self.draws.is_empty() {
+        let is_short = |pool_need: &PoolNeed| {
+            pool_need.lacks_hosts() || !self.can_scale(pool_need, free) || !self.can_roll(pool_need, free)
+        };
+        if self.pool_uses.is_empty() {
             None
-        } else if self.draws.iter().any(is_short) {
+        } else if self.pool_uses.iter().any(is_short) {
             Some(Headroom::Short)
         } else if self.has_room_for(self.needs(), free) {
             Some(Headroom::Ok)
@@ -122,30 +123,38 @@ pub fn addresses_needed_by_other_rollouts(
 ) -> u128 {
     // A Machine's first address from the pool is already counted in what its own owner needs.
     let is_first = !machine.nics.iter().any(|nic| nic.pools.contains(pool));
-    let is_own = |draw: &PoolNeed| is_first && capi::is_member(machine.machine_or_infra(), draw.group);
-    let others = demand.draws.iter().filter(|draw| !is_own(draw));
-    let needs = others.flat_map(|draw| [draw.needs + demand.growth_of_others(draw), draw.autoscaler_growth]);
+    let is_own =
+        |pool_need: &PoolNeed| is_first && capi::is_member(machine.machine_or_infra(), pool_need.group);
+    let others = demand.pool_uses.iter().filter(|pool_need| !is_own(pool_need));
+    let needs = others.flat_map(|pool_need| {
+        [pool_need.needs + demand.growth_of_others(pool_need), pool_need.autoscaler_growth]
+    });
     needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
 }
 
 /// The demand on each pool, by the pool's key.
-pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
-    let inventory = ledger.inventory();
+pub fn demand<'a>(known_addresses: &'a KnownAddresses<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
+    let inventory = known_addresses.inventory();
     let mut all: BTreeMap<&Key, Demand> = BTreeMap::new();
     for claim in inventory.claims.iter().filter(|it| it.address_ref.is_none() && !it.object.is_deleting()) {
-        let is_pinned =
-            inventory.pool(&claim.pool).is_some_and(|pool| pool.pinned.contains_key(claim.object.name()));
-        let is_requested = ledger.fleet.requested_address(claim).is_some();
-        if !is_pinned && !is_requested && ledger.fleet.ip_addresses_of(&claim.object.key).is_empty() {
+        let is_preallocated = inventory
+            .pool(&claim.pool)
+            .is_some_and(|pool| pool.preallocated.contains_key(claim.object.name()));
+        let is_requested = known_addresses.fleet.requested_address(claim).is_some();
+        if !is_preallocated
+            && !is_requested
+            && known_addresses.fleet.ip_addresses_of(&claim.object.key).is_empty()
+        {
             all.entry(&claim.pool).or_default().waiting += 1;
         }
     }
     // Workers get their claims only once the control plane is up, and no NIC gets a claim while another NIC
     // has no IP configuration.
-    for view in ledger.fleet.views().filter(|view| !view.has_booted() && !view.is_deleting()) {
-        for slot in ledger.fleet.slots(view).into_iter().filter(|slot| slot.claim.is_none()) {
-            let pool =
-                inventory.pool(&slot.pool).filter(|it| ledger.fleet.address_of(view, it.key()).is_none());
+    for view in known_addresses.fleet.views().filter(|view| !view.has_booted() && !view.is_deleting()) {
+        for slot in known_addresses.fleet.slots(view).into_iter().filter(|slot| slot.claim.is_none()) {
+            let pool = inventory
+                .pool(&slot.pool)
+                .filter(|it| known_addresses.fleet.address_of(view, it.key()).is_none());
             pool.into_iter().for_each(|pool| all.entry(pool.key()).or_default().waiting += 1);
         }
     }
@@ -162,16 +171,17 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
         let members: Vec<_> = members.copied().collect();
         let served = |pool: &Key| match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
             Completeness::Complete => {
-                members.iter().filter(|it| uses_pool(&ledger.fleet, it, pool)).count() as u128
+                members.iter().filter(|it| uses_pool(&known_addresses.fleet, it, pool)).count() as u128
             }
             // No more Machines can be on the pool than the pool has allocated addresses for.
             Completeness::NotInFiles | Completeness::Unread => {
-                let served = addresses_of_machines.get_or_init(|| count_addresses_of_machines(ledger));
+                let served =
+                    addresses_of_machines.get_or_init(|| count_addresses_of_machines(known_addresses));
                 served.get(pool).copied().unwrap_or(0).min(group.replicas.into())
             }
         };
-        let hosts = HostSupply::of(&ledger.fleet, group);
-        for (key, per_machine) in pools_of(ledger, group, &members) {
+        let hosts = HostSupply::of(&known_addresses.fleet, group);
+        for (key, per_machine) in pools_of(known_addresses, group, &members) {
             let mut needs = group.peak().saturating_sub(served(key)) * per_machine;
             let growth = u128::from(group.replicas).saturating_sub(served(key)) * per_machine;
             let most = group.most_replicas.filter(|most| *most > group.replicas).unwrap_or(0);
@@ -180,24 +190,26 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             let mut lowest_useful_surge = Some(0);
             if let Some(pool) = inventory.pool(key) {
                 let idle = preallocations::idle_by_index(inventory, group, pool);
-                let pinned = preallocations::need(&ledger.fleet, group, pool);
-                let has_pins = idle > 0
-                    || pinned.is_some()
-                    || members.iter().any(|it| is_pinned(&ledger.fleet, it, pool));
+                let preallocated = preallocations::need(&known_addresses.fleet, group, pool);
+                let has_preallocations = idle > 0
+                    || preallocated.is_some()
+                    || members.iter().any(|it| is_preallocated(&known_addresses.fleet, it, pool));
                 let never_retries_failed_claims =
                     providers::ipam(&key.kind).is_some_and(|ipam| ipam.never_retries_failed_claims());
-                may_claim_before_old_is_freed =
-                    group.surge == 0 && group.replicas > 0 && never_retries_failed_claims && !has_pins;
-                needs = pinned.unwrap_or(needs.saturating_sub(idle))
+                may_claim_before_old_is_freed = group.surge == 0
+                    && group.replicas > 0
+                    && never_retries_failed_claims
+                    && !has_preallocations;
+                needs = preallocated.unwrap_or(needs.saturating_sub(idle))
                     + if may_claim_before_old_is_freed { per_machine } else { 0 };
-                autoscaler_growth = if has_pins { 0 } else { autoscaler_growth };
+                autoscaler_growth = if has_preallocations { 0 } else { autoscaler_growth };
                 // Where a failed claim is never retried, a surge of 0 needs as many addresses as a surge of
                 // 1.
-                lowest_useful_surge = (!has_pins).then_some(u32::from(never_retries_failed_claims));
+                lowest_useful_surge = (!has_preallocations).then_some(u32::from(never_retries_failed_claims));
             }
             let demand = all.entry(key).or_default();
             demand.growth += growth.min(needs);
-            demand.draws.push(PoolNeed {
+            demand.pool_uses.push(PoolNeed {
                 group,
                 per_machine,
                 needs,
@@ -213,9 +225,10 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
 }
 
 /// Counts, for each pool, the IPAddresses that may belong to Machines.
-fn count_addresses_of_machines<'a>(ledger: &Ledger<'a>) -> HashMap<&'a Key, u128> {
+fn count_addresses_of_machines<'a>(known_addresses: &KnownAddresses<'a>) -> HashMap<&'a Key, u128> {
     let mut counts = HashMap::new();
-    for ip_address in ledger.inventory().ip_addresses.iter().filter(|ip_address| !ip_address.is_twin) {
+    for ip_address in known_addresses.inventory().ip_addresses.iter().filter(|ip_address| !ip_address.is_twin)
+    {
         if matches!(Purpose::of(&ip_address.object), None | Some(Purpose::Nic)) {
             *counts.entry(&ip_address.pool).or_default() += 1;
         }
@@ -223,9 +236,11 @@ fn count_addresses_of_machines<'a>(ledger: &Ledger<'a>) -> HashMap<&'a Key, u128
     counts
 }
 
-fn is_pinned(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
+fn is_preallocated(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
     let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
-    view.is_some_and(|view| fleet.claims_of(view).iter().any(|claim| pool.pinned.contains_key(&claim.name)))
+    view.is_some_and(|view| {
+        fleet.claims_of(view).iter().any(|claim| pool.preallocated.contains_key(&claim.name))
+    })
 }
 
 /// Whether a Machine has its address from the pool, or is already counted as waiting for one.
@@ -242,12 +257,12 @@ fn uses_pool(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
 /// How many addresses a new Machine gets from each pool. The existing Machines decide this where the
 /// template cannot, because a failure domain overrides it or an annotation names the pool.
 fn pools_of<'a>(
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     group: &MachineGroup,
     members: &[&Machine],
 ) -> BTreeMap<&'a Key, u128> {
-    let fleet = &ledger.fleet;
-    let inventory = ledger.inventory();
+    let fleet = &known_addresses.fleet;
+    let inventory = known_addresses.inventory();
     let template = group.template.as_ref().and_then(|key| inventory.templates.get(key));
     let template = template.filter(|template| template.placement.is_none());
     let sources = inventory.data_template_of(group).map(|template| &template.pools);

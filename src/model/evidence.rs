@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::ClaimEntry;
-use crate::inventory::{Fleet, Ledger, MachineView, Nic, Pool, Source};
+use crate::inventory::{Fleet, KnownAddresses, MachineView, Nic, Pool, UseKind};
 use crate::model::guest::changes::short_network_name;
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -105,14 +105,19 @@ impl<'a> NetworkEvidence<'a> {
     }
 
     /// Whether the pool has allocated only endpoints and reservations, and no NIC refers to it.
-    pub fn is_only_for_reservations<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
-        let allocated = ledger.allocated(pool);
+    pub fn is_only_for_reservations<'l>(&self, known_addresses: &'l KnownAddresses<'l>, pool: &Pool) -> bool {
+        let allocated = known_addresses.allocated(pool);
         let is_apart = |address| {
-            ledger.at(address).iter().any(|it| matches!(it.source, Source::Endpoint | Source::Reservation))
-                || ClaimEntry::at(ledger, address).iter().any(|it| it.purpose() == Some(Purpose::Endpoint))
+            known_addresses
+                .at(address)
+                .iter()
+                .any(|it| matches!(it.source, UseKind::Endpoint | UseKind::Reservation))
+                || ClaimEntry::at(known_addresses, address)
+                    .iter()
+                    .any(|it| it.purpose() == Some(Purpose::Endpoint))
         };
         !allocated.is_empty()
             && !self.0.values().flat_map(BTreeMap::values).any(|network| network.uses(pool))
-            && ledger.within(&allocated).all(|(address, _)| is_apart(address))
+            && known_addresses.within(&allocated).all(|(address, _)| is_apart(address))
     }
 }

@@ -50,7 +50,7 @@ fn judge_finalizer<'a>(
             "the IPAM controller removes an IPAddress's finalizer only while it deletes the claim".into(),
         ),
         // The controller may be stuck on the preallocation's claim, which waits for this very address.
-        _ if pool.is_some_and(|pool| is_pinned_for_another(pool, entry)) => stale(format!(
+        _ if pool.is_some_and(|pool| is_preallocated_for_another(pool, entry)) => stale(format!(
             "{key} preallocates the address for another claim, which can block the IPAM controller"
         )),
         _ if pool.is_none() && inventory.is_missing(key) => stale(format!("{key} no longer exists")),
@@ -65,8 +65,10 @@ fn judge_finalizer<'a>(
     }
 }
 
-fn is_pinned_for_another(pool: &Pool, entry: &ClaimEntry) -> bool {
-    pool.pinned.iter().any(|(claim, address)| entry.address() == Some(*address) && *claim != entry.key.name)
+fn is_preallocated_for_another(pool: &Pool, entry: &ClaimEntry) -> bool {
+    pool.preallocated
+        .iter()
+        .any(|(claim, address)| entry.address() == Some(*address) && *claim != entry.key.name)
 }
 
 fn pause(inventory: &Inventory, entry: &ClaimEntry, pool: &Pool) -> Option<String> {

@@ -83,7 +83,7 @@ pub fn rightful_owner<'a>(fleet: &Fleet<'a>, entry: &ClaimEntry<'a>, user: &Key)
     let inventory = fleet.inventory;
     let owner = match fleet.view(user) {
         // A bare-metal Machine that has no addresses yet is tied to the claim by nothing but a name.
-        Some(view) if view.server.is_some() && !view.is_configured() => None,
+        Some(view) if view.metal_machine.is_some() && !view.is_configured() => None,
         Some(view) => fleet.user_of(entry.claim_or_ip_address).map(|_| view.claim_owner(&entry.key.name)),
         None => {
             inventory.clusters.get(user).map(Item::object).or(inventory.links.get(user).map(Item::object))

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::Pools;
-use crate::inventory::{Pool, Source};
+use crate::inventory::{Pool, UseKind};
 use crate::net::{AddressRange, AddressSet};
 
 const CELLS_PER_ROW: u128 = 32;
@@ -38,14 +38,15 @@ impl PoolMap {
         if states.unallocated_user(pool).is_some() {
             return None;
         }
-        let ledger = states.ledger;
+        let known_addresses = states.known_addresses;
         let layout = states.free_count(pool).and(pool.layout.as_ref())?;
         let listed = layout.listed();
-        let free = ledger.free(pool);
-        let allocated = ledger.allocated(pool);
+        let free = known_addresses.free(pool);
+        let allocated = known_addresses.allocated(pool);
         let unallocated = layout.usable.without(&free).without(&allocated);
-        let reserved = ledger.within(&allocated).filter(|(_, holding)| {
-            holding.source == Source::Reservation && holding.entry.is_some_and(|(key, _)| key == pool.key())
+        let reserved = known_addresses.within(&allocated).filter(|(_, address_use)| {
+            address_use.source == UseKind::Reservation
+                && address_use.entry.is_some_and(|(key, _)| key == pool.key())
         });
         let claimed = allocated.without(&reserved.map(|(address, _)| address).collect());
         let cell = |range: AddressRange| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Serialize, Serializer};
 
 use super::{Demand, Headroom, Pools};
-use crate::inventory::{Ledger, Pool};
+use crate::inventory::{KnownAddresses, Pool};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
@@ -81,12 +81,19 @@ pub struct ClusterRow<'a> {
     pub used: Count,
 }
 
-pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, AddressesByCluster<'a>> {
+pub fn addresses_by_cluster<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+) -> HashMap<&'a Key, AddressesByCluster<'a>> {
     let mut all: HashMap<_, AddressesByCluster> = HashMap::new();
-    for (address, holdings) in ledger.iter() {
-        for (holding, (pool, _)) in holdings.iter().filter_map(|holding| Some((holding, holding.entry?))) {
-            let holders = all.entry(pool).or_default();
-            holders.entry((holding.namespace(), holding.cluster)).or_default().insert(address);
+    for (address, address_uses) in known_addresses.iter() {
+        for (address_use, (pool, _)) in
+            address_uses.iter().filter_map(|address_use| Some((address_use, address_use.entry?)))
+        {
+            let addresses_by_cluster = all.entry(pool).or_default();
+            addresses_by_cluster
+                .entry((address_use.namespace(), address_use.cluster))
+                .or_default()
+                .insert(address);
         }
     }
     all
@@ -97,9 +104,9 @@ impl<'a> PoolUsage<'a> {
         states: &Pools,
         pool: &'a Pool,
         demand: Option<&Demand<'a>>,
-        holders: Option<&AddressesByCluster<'a>>,
+        addresses_by_cluster: Option<&AddressesByCluster<'a>>,
     ) -> Self {
-        let ledger = states.ledger;
+        let known_addresses = states.known_addresses;
         let nobody = Demand::default();
         let demand = demand.unwrap_or(&nobody);
         let free = match states.unallocated_user(pool) {
@@ -107,21 +114,25 @@ impl<'a> PoolUsage<'a> {
             None => states.free_count(pool),
         };
         let usable = pool.layout.as_ref().map(|layout| &layout.usable);
-        let free_set = free.map(|_| ledger.free(pool));
+        let free_set = free.map(|_| known_addresses.free(pool));
         let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
-        let allocated = ledger.allocated(pool);
-        let groups = demand.draws.iter().map(|draw| MachineGroupRow {
-            key: &draw.group.object.key,
-            cluster: draw.group.cluster.as_deref(),
-            replicas: draw.group.replicas,
-            max_replicas: draw.group.most_replicas,
-            max_surge: draw.group.surge,
-            per_machine: Count(draw.per_machine),
-            needs: Count(draw.needs),
-            spare_hosts: draw.hosts.map(|hosts| Count(hosts.spare)),
-            can_roll: if draw.lacks_hosts() { Some(false) } else { free.map(|it| demand.can_roll(draw, it)) },
+        let allocated = known_addresses.allocated(pool);
+        let groups = demand.pool_uses.iter().map(|pool_need| MachineGroupRow {
+            key: &pool_need.group.object.key,
+            cluster: pool_need.group.cluster.as_deref(),
+            replicas: pool_need.group.replicas,
+            max_replicas: pool_need.group.most_replicas,
+            max_surge: pool_need.group.surge,
+            per_machine: Count(pool_need.per_machine),
+            needs: Count(pool_need.needs),
+            spare_hosts: pool_need.hosts.map(|hosts| Count(hosts.spare)),
+            can_roll: if pool_need.lacks_hosts() {
+                Some(false)
+            } else {
+                free.map(|it| demand.can_roll(pool_need, it))
+            },
         });
-        let clusters = holders.into_iter().flatten();
+        let clusters = addresses_by_cluster.into_iter().flatten();
         Self {
             key: pool.key(),
             total: usable.map(|usable| Count(usable.size())),

@@ -10,7 +10,7 @@ use super::blind_spots::BlindSpots;
 use super::evidence::{Evidence, NetworkEvidence};
 use super::{Demand, bare_metal, demand};
 use crate::advice::{Command, words};
-use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Network, Pool};
+use crate::inventory::{Completeness, Inventory, KnownAddresses, MachineView, Network, Pool};
 use crate::net::AddressSet;
 use crate::object::{Key, marks};
 use crate::providers;
@@ -19,7 +19,7 @@ const MOST_SUGGESTIONS: usize = 2;
 
 /// Facts about pools, each computed once however many Machines need it.
 pub struct Pools<'a> {
-    pub ledger: &'a Ledger<'a>,
+    pub known_addresses: &'a KnownAddresses<'a>,
     pub inventory: &'a Inventory,
     free: RefCell<HashMap<Key, u128>>,
     networks: OnceCell<NetworkEvidence<'a>>,
@@ -63,10 +63,10 @@ impl PoolState<'_> {
 }
 
 impl<'a> Pools<'a> {
-    pub fn new(ledger: &'a Ledger<'a>) -> Self {
+    pub fn new(known_addresses: &'a KnownAddresses<'a>) -> Self {
         Self {
-            ledger,
-            inventory: ledger.inventory(),
+            known_addresses,
+            inventory: known_addresses.inventory(),
             free: RefCell::default(),
             networks: OnceCell::new(),
             last_bindings: OnceCell::new(),
@@ -80,7 +80,7 @@ impl<'a> Pools<'a> {
 
     /// What pending claims and rolling updates need from each pool.
     pub fn demands(&self) -> &BTreeMap<&'a Key, Demand<'a>> {
-        self.demands.get_or_init(|| demand(self.ledger))
+        self.demands.get_or_init(|| demand(self.known_addresses))
     }
 
     pub fn blind_spots(&self) -> &BlindSpots {
@@ -92,7 +92,7 @@ impl<'a> Pools<'a> {
         let overlaps = || {
             let reach = pool.reach();
             let here = self.inventory.pools.iter().filter(|other| other.key() != pool.key());
-            let others = here.chain(self.ledger.pools_abroad().map(|(_, other)| other));
+            let others = here.chain(self.known_addresses.pools_in_other_clusters().map(|(_, other)| other));
             let mut rivals = others.filter(|other| Network::of_pool(other) == Network::of_pool(pool));
             rivals.any(|other| !other.reach().intersection(&reach).is_empty())
         };
@@ -103,8 +103,8 @@ impl<'a> Pools<'a> {
     /// address of each range in turn.
     pub fn exposed_address(&self, pool: &Pool) -> Option<ExposedAddress> {
         let layout = pool.layout.as_ref()?;
-        let in_use = self.ledger.used_without_ip_address(pool);
-        let open = layout.allocatable.without(&self.ledger.allocated(pool));
+        let in_use = self.known_addresses.used_without_ip_address(pool);
+        let open = layout.allocatable.without(&self.known_addresses.allocated(pool));
         let mut addresses_before = 0u128;
         for segment in &layout.segments {
             for range in open.intersection(&AddressSet::from_iter([segment.range])).ranges() {
@@ -123,9 +123,10 @@ impl<'a> Pools<'a> {
 
     /// A Machine that uses an address from the pool, although no object shows which address.
     pub fn unallocated_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
-        let fleet = &self.ledger.fleet;
-        let lost =
-            |view| bare_metal::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
+        let fleet = &self.known_addresses.fleet;
+        let lost = |view| {
+            bare_metal::lost_claims(fleet, view).into_iter().map(move |pool_use| (&pool_use.pool, view))
+        };
         self.unallocated_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 
@@ -137,7 +138,11 @@ impl<'a> Pools<'a> {
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
         (is_known && !pool.is_unfilled).then(|| {
-            *self.free.borrow_mut().entry(pool.key().clone()).or_insert_with(|| self.ledger.free(pool).size())
+            *self
+                .free
+                .borrow_mut()
+                .entry(pool.key().clone())
+                .or_insert_with(|| self.known_addresses.free(pool).size())
         })
     }
 
@@ -159,8 +164,8 @@ impl<'a> Pools<'a> {
             return PoolState::Missing;
         }
         let has_own = claim.is_some_and(|claim| {
-            let fleet = &self.ledger.fleet;
-            pool.pinned.contains_key(&claim.name)
+            let fleet = &self.known_addresses.fleet;
+            pool.preallocated.contains_key(&claim.name)
                 || !fleet.ip_addresses_of(claim).is_empty()
                 || inventory.claims.get(claim).is_some_and(|claim| {
                     fleet.lost_address(claim).or(fleet.requested_address(claim)).is_some()
@@ -188,14 +193,15 @@ impl<'a> Pools<'a> {
     }
 
     pub fn networks(&self) -> &NetworkEvidence<'a> {
-        self.networks.get_or_init(|| NetworkEvidence::new(&self.ledger.fleet))
+        self.networks.get_or_init(|| NetworkEvidence::new(&self.known_addresses.fleet))
     }
 
     /// The pools of a namespace that are kept neither for endpoints and reservations, nor for one cluster.
     fn for_machines(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
         self.inventory.pools_for(namespace).filter(|pool| pool.generator.is_none() && !pool.delegates).filter(
             |pool| {
-                let is_only_for_reservations = || self.networks().is_only_for_reservations(self.ledger, pool);
+                let is_only_for_reservations =
+                    || self.networks().is_only_for_reservations(self.known_addresses, pool);
                 !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_only_for_reservations)
             },
         )

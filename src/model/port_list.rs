@@ -19,7 +19,8 @@ pub struct PortRow<'a> {
     pub boot: bool,
     pub switch: Option<&'a str>,
     pub port: Option<&'a str>,
-    pub wiring: Option<CablingSource>,
+    #[serde(rename = "wiring")]
+    pub cabling: Option<CablingSource>,
     pub switch_port: Option<&'a Key>,
     pub api: Option<ApiName>,
     pub attachment: Option<&'a Key>,
@@ -40,7 +41,7 @@ pub struct PortRow<'a> {
 impl<'a> PortRow<'a> {
     pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
         let host = view.host.map(|host| &host.object.key);
-        let wiring = view.wiring.as_ref();
+        let cabling = view.cabling.as_ref();
         let switch_port = view.switch_port().map(|port| &port.object.key);
         let (state, message) = state(fabric, view);
         let config = view.config();
@@ -51,9 +52,9 @@ impl<'a> PortRow<'a> {
             nic: view.nic.name.as_deref(),
             mac: view.nic.mac,
             boot: view.is_boot,
-            switch: wiring.map(|wiring| fabric.switch_name(wiring)),
-            port: wiring.map(|wiring| wiring.port.as_str()),
-            wiring: wiring.map(|wiring| wiring.source),
+            switch: cabling.map(|cabling| fabric.switch_name(cabling)),
+            port: cabling.map(|cabling| cabling.port.as_str()),
+            cabling: cabling.map(|cabling| cabling.source),
             switch_port,
             api: view.api(),
             attachment: view.api().and_then(|api| view.reference(api)),

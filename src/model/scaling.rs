@@ -25,9 +25,9 @@ pub struct Scaling<'a> {
 impl<'a> Scaling<'a> {
     pub fn all(pools: &Pools, demand: &BTreeMap<&'a Key, Demand>, groups: &[Key]) -> Vec<Self> {
         let of_pool = |(&pool, demand): (&&'a Key, &Demand)| {
-            let draws =
-                Vec::from_iter(demand.draws.iter().filter(|it| groups.contains(&it.group.object.key)));
-            let surge = draws.iter().map(|draw| draw.surge()).max()?;
+            let pool_uses =
+                Vec::from_iter(demand.pool_uses.iter().filter(|it| groups.contains(&it.group.object.key)));
+            let surge = pool_uses.iter().map(|pool_need| pool_need.surge()).max()?;
             // The pool's other users that are still short of replicas need their addresses too.
             let needs = demand.growth;
             let free = match pools.inventory.pool(pool) {
@@ -36,9 +36,11 @@ impl<'a> Scaling<'a> {
                 }
                 None => pools.inventory.is_missing(pool).then_some(0),
             };
-            let lacks_hosts =
-                draws.iter().filter_map(|draw| draw.hosts).any(|hosts| hosts.growth > hosts.spare);
-            let hosts_roll = !draws.iter().any(|draw| draw.lacks_hosts());
+            let lacks_hosts = pool_uses
+                .iter()
+                .filter_map(|pool_need| pool_need.hosts)
+                .any(|hosts| hosts.growth > hosts.spare);
+            let hosts_roll = !pool_uses.iter().any(|pool_need| pool_need.lacks_hosts());
             Some(Self {
                 pool,
                 needs: Count(needs),

@@ -85,7 +85,7 @@ impl Allocation {
 
     /// The marks that make `clusterctl move` include a claim without an owner, once the IPAM controller has
     /// adopted the claim.
-    pub fn anchor(&self) -> Option<MoveMarks> {
+    pub fn move_marks(&self) -> Option<MoveMarks> {
         let is_lasting =
             matches!(self.purpose()?, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
         (is_lasting && self.owner.is_none() && self.ipam().is_some())
@@ -94,7 +94,7 @@ impl Allocation {
 
     pub fn move_note(&self) -> Option<Note> {
         let stays_behind = self.pool.scope().is_some() && stays_on_source(&self.pool);
-        if self.anchor().is_none() || stays_behind {
+        if self.move_marks().is_none() || stays_behind {
             return None;
         }
         Some(Note::Effect(match self.controller {
@@ -178,9 +178,9 @@ impl Allocation {
         ipam.amend(&mut claim.document, &self.pool, assignment);
         ipam.set_address_ref(&mut claim.document, &ip_address.key);
         if self.controller == Controller::Expected
-            && let Some(anchor) = self.anchor()
+            && let Some(move_marks) = self.move_marks()
         {
-            anchor.mark(&mut claim.document);
+            move_marks.mark(&mut claim.document);
         }
         Ok(vec![ip_address, claim])
     }

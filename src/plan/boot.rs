@@ -6,7 +6,7 @@ use crate::providers;
 /// The condition that `claim --wait` waits for.
 pub fn boot_check(view: &MachineView) -> Check {
     if !view.has_booted()
-        && let Some(data) = view.server.as_ref().and_then(|server| server.data)
+        && let Some(data) = view.metal_machine.as_ref().and_then(|metal_machine| metal_machine.data)
     {
         return Check::new(&data.object.key, "the Machine's network data is rendered", |seen| {
             match seen.links.iter().next() {

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::{Allocator, Consumer, Job, Step, grow};
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::{Holding, Inventory, Ledger, Pool, Source};
+use crate::inventory::{AddressUse, Inventory, KnownAddresses, Pool, UseKind};
 use crate::model::{grow_command, pool_argument};
 use crate::net::{AddressRange, AddressSet, check_host, check_on_link};
 use crate::object::{Draft, Key, Kind};
@@ -28,16 +28,16 @@ pub struct PoolRequest<'a> {
     pub gateway: Option<IpAddr>,
 }
 
-pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
+pub fn plan<'a>(known_addresses: &'a KnownAddresses<'a>, request: &PoolRequest) -> Result<Job> {
     let PoolRequest { prefix, gateway, .. } = *request;
-    let inventory = ledger.inventory();
+    let inventory = known_addresses.inventory();
     check_subnet(request)?;
     let (key, ipam) = choose_kind(inventory, request)?;
     let addresses = request.addresses.clone();
     let withheld = AddressSet::default();
     let mut wanted = NewPool { key: key.clone(), addresses, withheld, prefix, gateway };
     let whole = parse_new_pool(&ipam.new_pool(&wanted))?;
-    let in_use = used_by_others(ledger, &whole);
+    let in_use = used_by_others(known_addresses, &whole);
     let usable = whole.layout.as_ref().map(|layout| layout.usable.clone()).unwrap_or_default();
     let open = usable.without(&in_use);
     let in_use = usable.intersection(&in_use);
@@ -51,12 +51,14 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
         return Err(refusal!("{key} already exists, and is malformed: {}", malformed.problem)
             .hint("Fix the existing pool, or choose another name."));
     }
-    grow::check_no_overlap(ledger, &whole, &whole.reach())?;
+    grow::check_no_overlap(known_addresses, &whole, &whole.reach())?;
     let mut of_pools =
-        ledger.ranges_within(&usable).filter(|(_, it)| inventory.pools.get(it.holder).is_some());
-    if let Some((shared, holding)) = of_pools.find(|(_, holding)| ledger.blocks(holding, &whole)) {
+        known_addresses.ranges_within(&usable).filter(|(_, it)| inventory.pools.get(it.used_by).is_some());
+    if let Some((shared, address_use)) =
+        of_pools.find(|(_, address_use)| known_addresses.blocks(address_use, &whole))
+    {
         return Err(
-            refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint("Choose another range.")
+            refusal!("{} is {address_use}", words::some_of(shared.ranges(), 3)).hint("Choose another range.")
         );
     }
     if open.is_empty() {
@@ -66,7 +68,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
         .hint("Give a larger range."));
     }
     if let Some(gateway) = gateway {
-        Allocator::new(ledger, false).route_via(gateway, &Consumer::new(&key, None, None))?;
+        Allocator::new(known_addresses, false).route_via(gateway, &Consumer::new(&key, None, None))?;
     }
     wanted.withheld = whole.reach().without(&open);
     job.steps.push(Step::Create(ipam.new_pool(&wanted)));
@@ -75,19 +77,22 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
          plugin cannot see that.",
         grow::address_count(open.size())
     ));
-    add_notes(&mut job, ledger, request, &in_use);
+    add_notes(&mut job, known_addresses, request, &in_use);
     Ok(job)
 }
 
 /// The addresses that the new pool must exclude. IPAddresses of a deleted pool with this name count for the
 /// new pool, and a claim may already request an address from it, so neither is excluded.
-fn used_by_others(ledger: &Ledger, pool: &Pool) -> AddressSet {
-    let is_own = |holding: &Holding| holding.entry.is_some_and(|(key, _)| key == pool.key());
-    let with_ip_address = ledger.allocated(pool);
-    let allocated =
-        ledger.within(&with_ip_address).filter(|(_, holding)| is_own(holding) && !holding.is_request);
+fn used_by_others(known_addresses: &KnownAddresses, pool: &Pool) -> AddressSet {
+    let is_own = |address_use: &AddressUse| address_use.entry.is_some_and(|(key, _)| key == pool.key());
+    let with_ip_address = known_addresses.allocated(pool);
+    let allocated = known_addresses
+        .within(&with_ip_address)
+        .filter(|(_, address_use)| is_own(address_use) && !address_use.is_request);
     let allocated = allocated.map(|(address, _)| address).collect();
-    ledger.held_in(pool, |holding| !is_own(holding) && ledger.blocks(holding, pool)).without(&allocated)
+    known_addresses
+        .in_use_in(pool, |address_use| !is_own(address_use) && known_addresses.blocks(address_use, pool))
+        .without(&allocated)
 }
 
 fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) -> Result<()> {
@@ -168,10 +173,11 @@ fn ensure_existing_pool_matches(
 }
 
 /// One sentence for each of the first users of the addresses. A user of adjacent addresses is named once.
-fn describe_users(ledger: &Ledger, in_use: &AddressSet) -> Vec<String> {
+fn describe_users(known_addresses: &KnownAddresses, in_use: &AddressSet) -> Vec<String> {
     let user_of = |address| {
-        let holding = ledger.covering(address).min_by_key(|it| it.source == Source::Reported)?;
-        Some((address, holding.to_string()))
+        let address_use =
+            known_addresses.covering(address).min_by_key(|it| it.source == UseKind::Reported)?;
+        Some((address, address_use.to_string()))
     };
     let addresses = in_use.ranges().flat_map(AddressRange::addresses).take(MOST_SEARCHED);
     let mut users = Vec::from_iter(addresses.filter_map(user_of));
@@ -179,8 +185,8 @@ fn describe_users(ledger: &Ledger, in_use: &AddressSet) -> Vec<String> {
     users.iter().take(MOST_LISTED).map(|(address, user)| format!("{address} is {user}.")).collect()
 }
 
-fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &AddressSet) {
-    let inventory = ledger.inventory();
+fn add_notes(job: &mut Job, known_addresses: &KnownAddresses, request: &PoolRequest, in_use: &AddressSet) {
+    let inventory = known_addresses.inventory();
     let key = job.subject.clone();
     if !in_use.is_empty() {
         job.effect(format!(
@@ -188,7 +194,7 @@ fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &Add
              the pool.",
             words::some_of(in_use.ranges(), MOST_LISTED)
         ));
-        describe_users(ledger, in_use).into_iter().for_each(|line| job.effect(line));
+        describe_users(known_addresses, in_use).into_iter().for_each(|line| job.effect(line));
     }
     if request.gateway.is_none() {
         job.warn(

@@ -9,7 +9,7 @@ use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Note, Result, refusal, unusable};
 use crate::inventory::{Claim, MachineView, Pool, claim_name};
 use crate::model::bare_metal::LostAddress;
-use crate::model::preallocations::{self, PinFault};
+use crate::model::preallocations::{self, PreallocationFault};
 use crate::model::{PoolState, bare_metal};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Edit, Key};
@@ -106,8 +106,8 @@ fn required_address(
 ) -> Result<Option<IpAddr>> {
     let named = named.or(allocator.request_of(&claim.object.key, pool));
     let is_meant = |address: &IpAddr| named.is_none_or(|named| named == *address);
-    let Some((pinned, PinFault::Ignored(host))) =
-        preallocations::fault(allocator.ledger, pool, claim).filter(|it| is_meant(&it.0))
+    let Some((preallocated, PreallocationFault::Ignored(host))) =
+        preallocations::fault(allocator.known_addresses, pool, claim).filter(|it| is_meant(&it.0))
     else {
         return Ok(allocator.fleet.lost_address(claim).filter(is_meant));
     };
@@ -115,13 +115,13 @@ fn required_address(
         Controller::of(allocator.inventory, pool, &claim.object.key.kind) == Controller::Expected;
     if claim.error.is_none() && may_be_served && !allocator.may_skip_controller {
         return Err(refusal!(
-            "{pinned} is preallocated for BareMetalHost {host}, but the IPAM controller may assign another \
+            "{preallocated} is preallocated for BareMetalHost {host}, but the IPAM controller may assign another \
              address to the host's claim at any moment"
         )
         .hint("If you are sure that the IPAM controller is stopped, add --without-controller."));
     }
     consumer.own_claims.push(claim_name(host, pool.key()));
-    Ok(Some(pinned))
+    Ok(Some(preallocated))
 }
 
 /// Creates the IPAddress, whose name locks the address. The claim's status is never cleared, because it may
@@ -178,7 +178,7 @@ pub(super) fn pool_of<'a>(
         let failure = refusal!("the claim refers to {reference}, but {problem}");
         let failure = failure.hint(fix);
         match user {
-            Some(view) if view.server.is_some() => {
+            Some(view) if view.metal_machine.is_some() => {
                 failure.hint(bare_metal::change_pool_hint(view, view.link_on(reference), "POOL"))
             }
             Some(view) if providers::takes_only_pools(&view.key().kind) => {
@@ -205,10 +205,10 @@ pub(super) fn job<'a>(
     let user = fleet.user_of(&claim.object);
     let loss = user.and_then(|(view, _)| bare_metal::loss_of_claim(fleet, view, key));
     if let Some((view, _)) = user
-        && let Some((draw, loss)) = loss
+        && let Some((pool_use, loss)) = loss
         && (matches!(loss, LostAddress::Replaced(_)) || claim.object.is_deleting())
     {
-        return restore::job(allocator, view, draw, address)
+        return restore::job(allocator, view, pool_use, address)
             .map(|restored| Job { name: job.name, ..restored });
     }
     job.follow.extend(user.map(|(view, _)| boot_check(view)));

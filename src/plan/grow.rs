@@ -2,8 +2,8 @@
 
 use super::{Job, Step};
 use crate::advice::{Code, Command, Failure, Result, refusal, words};
-use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
-use crate::model::preallocations::{self, PinFault};
+use crate::inventory::{AddressUse, Check, Claim, KnownAddresses, Layout, Network, Pool, UseKind};
+use crate::model::preallocations::{self, PreallocationFault};
 use crate::model::{ClaimEntry, allocate_command, lookup};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
@@ -12,7 +12,7 @@ use crate::providers::{self, Controller, Ipam, claims, decode};
 const ANOTHER: &str = "Choose another range.";
 const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that range";
 
-pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
+pub fn plan<'a>(known_addresses: &'a KnownAddresses<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
     lookup::check_gives_addresses(pool)?;
     let key = pool.key();
     let defined = pool.definition().map(|definition| &definition.layout).or(pool.layout.as_ref());
@@ -23,7 +23,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     };
     let mut job = Job::new(key, key.to_string(), format!("already has {range}"));
     let added = AddressSet::from_iter([range]).without(&layout.listed());
-    let edit = ipam.grow(ledger.inventory(), pool, &added)?;
+    let edit = ipam.grow(known_addresses.inventory(), pool, &added)?;
     let scratch = decode::single(&edit.key, Some(&edit.after()));
     let grown = scratch.pools.get(key).or(scratch.pools.iter().next()).unwrap_or(pool);
     let gained =
@@ -40,10 +40,13 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
             words::some_of(withheld.ranges(), 4)
         ));
     }
-    let is_lease = |holding: &Holding| holding.source == Source::Dhcp && ledger.blocks(holding, pool);
-    let leases = Vec::from_iter(ledger.within(&gained).filter(|(_, holding)| is_lease(holding)));
+    let is_lease = |address_use: &AddressUse| {
+        address_use.source == UseKind::Dhcp && known_addresses.blocks(address_use, pool)
+    };
+    let leases =
+        Vec::from_iter(known_addresses.within(&gained).filter(|(_, address_use)| is_lease(address_use)));
     if !added.is_empty() {
-        check_added_addresses(ledger, pool, grown, &gained)?;
+        check_added_addresses(known_addresses, pool, grown, &gained)?;
         if let Some((address, lease)) = leases.first() {
             let more = match leases.len() - 1 {
                 0 => String::new(),
@@ -69,14 +72,14 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
         ));
     }
     if !pool.object.is_from_file() {
-        let mut room = ledger.free(pool);
-        gained.without(&ledger.allocated(pool)).ranges().for_each(|range| room.insert(range));
+        let mut room = known_addresses.free(pool);
+        gained.without(&known_addresses.allocated(pool)).ranges().for_each(|range| room.insert(range));
         leases.iter().for_each(|(address, _)| room.remove(*address));
         // A pool that was derived from its generator shows no sign of a controller, so that is taken from the
         // real pool.
         retry_pending_claims(
             &mut job,
-            ledger,
+            known_addresses,
             ipam,
             &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() },
             room,
@@ -89,7 +92,12 @@ pub(super) fn address_count(number: u128) -> String {
     words::count(words::amount(number), "address")
 }
 
-fn check_added_addresses(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
+fn check_added_addresses(
+    known_addresses: &KnownAddresses,
+    pool: &Pool,
+    grown: &Pool,
+    gained: &AddressSet,
+) -> Result<()> {
     let present = pool.generator.as_ref().and_then(|it| it.present.as_ref());
     let by_hand = present.map(Layout::listed).unwrap_or_default();
     if let Some(problem) = &grown.invalid {
@@ -99,24 +107,27 @@ fn check_added_addresses(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &Ad
     if gained.is_empty() {
         return Err(Failure::refused(ALL_WITHHELD).hint(ANOTHER));
     }
-    let is_in_the_way = |holding: &Holding| {
-        holding.entry.is_none_or(|(key, _)| key != pool.key())
-            && holding.source != Source::Dhcp
-            && ledger.blocks(holding, pool)
+    let is_in_the_way = |address_use: &AddressUse| {
+        address_use.entry.is_none_or(|(key, _)| key != pool.key())
+            && address_use.source != UseKind::Dhcp
+            && known_addresses.blocks(address_use, pool)
     };
     // A generated pool may already have been given the range by hand, and may have allocated from it.
-    let unallocated = gained.without(&ledger.allocated(pool).intersection(&by_hand));
-    let mut held: Vec<_> =
-        ledger.within(&unallocated).filter(|(_, holding)| is_in_the_way(holding)).collect();
-    held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
-    held.dedup_by_key(|(address, _)| *address);
-    if !held.is_empty() {
-        let details = held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}."));
-        let failure = refusal!("the range contains {} already in use", words::count(held.len(), "address"));
+    let unallocated = gained.without(&known_addresses.allocated(pool).intersection(&by_hand));
+    let mut in_use: Vec<_> =
+        known_addresses.within(&unallocated).filter(|(_, address_use)| is_in_the_way(address_use)).collect();
+    in_use.sort_by_key(|(address, address_use)| (*address, address_use.source == UseKind::Reported));
+    in_use.dedup_by_key(|(address, _)| *address);
+    if !in_use.is_empty() {
+        let details =
+            in_use.iter().take(10).map(|(address, address_use)| format!("{address} is {address_use}."));
+        let failure = refusal!("the range contains {} already in use", words::count(in_use.len(), "address"));
         return Err(failure.details(details).hint(ANOTHER));
     }
-    if let Some((shared, holding)) = ledger.ranges_within(gained).find(|(_, it)| is_in_the_way(it)) {
-        return Err(refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint(ANOTHER));
+    if let Some((shared, address_use)) =
+        known_addresses.ranges_within(gained).find(|(_, it)| is_in_the_way(it))
+    {
+        return Err(refusal!("{} is {address_use}", words::some_of(shared.ranges(), 3)).hint(ANOTHER));
     }
     if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
         return Err(refusal!(
@@ -124,15 +135,21 @@ fn check_added_addresses(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &Ad
         )
         .hint("Give a range without that address."));
     }
-    check_no_overlap(ledger, pool, gained)
+    check_no_overlap(known_addresses, pool, gained)
 }
 
 /// Refuses addresses of another pool on the same network, in this or another management cluster.
-pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet) -> Result<()> {
-    let here = ledger.inventory().pools.iter().filter(|it| it.key() != pool.key()).map(|it| (None, it));
-    let abroad = ledger.pools_abroad().map(|(peer, it)| (Some(&peer.context), it));
+pub(super) fn check_no_overlap(
+    known_addresses: &KnownAddresses,
+    pool: &Pool,
+    gained: &AddressSet,
+) -> Result<()> {
+    let here =
+        known_addresses.inventory().pools.iter().filter(|it| it.key() != pool.key()).map(|it| (None, it));
+    let in_other_cluster =
+        known_addresses.pools_in_other_clusters().map(|(peer, it)| (Some(&peer.context), it));
     for (context, other) in
-        here.chain(abroad).filter(|(_, it)| Network::of_pool(it) == Network::of_pool(pool))
+        here.chain(in_other_cluster).filter(|(_, it)| Network::of_pool(it) == Network::of_pool(pool))
     {
         if let Some(shared) = other.reach().intersection(gained).ranges().next() {
             let place = context.map(|name| format!(" in context {name}")).unwrap_or_default();
@@ -144,20 +161,24 @@ pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet
 
 fn retry_pending_claims<'a>(
     job: &mut Job,
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     ipam: &'static dyn Ipam,
     pool: &Pool,
     mut room: AddressSet,
 ) -> Result<()> {
-    let inventory = ledger.inventory();
+    let inventory = known_addresses.inventory();
     let is_waiting = |claim: &&Claim| {
         claim.pool == *pool.key() && claim.address_ref.is_none() && !claim.object.is_deleting()
     };
-    let is_pinned = |claim: &&Claim| {
-        matches!(preallocations::fault(ledger, pool, claim), Some((_, PinFault::Ignored(_))))
+    let is_preallocated = |claim: &&Claim| {
+        matches!(
+            preallocations::fault(known_addresses, pool, claim),
+            Some((_, PreallocationFault::Ignored(_)))
+        )
     };
-    let (pinned, waiting): (Vec<_>, Vec<_>) = inventory.claims.iter().filter(is_waiting).partition(is_pinned);
-    if let Some(claim) = pinned.first().map(|claim| &claim.object.key) {
+    let (preallocated, waiting): (Vec<_>, Vec<_>) =
+        inventory.claims.iter().filter(is_waiting).partition(is_preallocated);
+    if let Some(claim) = preallocated.first().map(|claim| &claim.object.key) {
         let address_ref = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
         job.suggest(
             "Claims whose BareMetalHost has a preallocated address are not retried, because they would get \
@@ -168,8 +189,8 @@ fn retry_pending_claims<'a>(
     // A claim that requests a specific address needs none of the free addresses, and gains nothing from more
     // of them.
     let has_conflict = |claim: &Claim| {
-        let entry = ClaimEntry::of(&ledger.fleet, &claim.object.key);
-        entry.is_some_and(|entry| entry.request_conflict(ledger, pool).is_some())
+        let entry = ClaimEntry::of(&known_addresses.fleet, &claim.object.key);
+        entry.is_some_and(|entry| entry.request_conflict(known_addresses, pool).is_some())
     };
     let waiting = Vec::from_iter(waiting.into_iter().filter(|claim| !has_conflict(claim)));
     let requesting = waiting.iter().filter(|claim| claim.requested.is_some());
@@ -177,13 +198,13 @@ fn retry_pending_claims<'a>(
     let answerable =
         Vec::from_iter(requesting.chain(others.take(room.size().try_into().unwrap_or(usize::MAX))));
     let served = answerable.len();
-    let has_unallocated = !ledger.in_use_but_not_allocated(pool).is_empty();
+    let has_unallocated = !known_addresses.in_use_but_not_allocated(pool).is_empty();
     let mut needs_fulfilling = false;
     for claim in answerable {
         if claim.error.is_some() && ipam.never_retries_failed_claims() {
             // The IPAM controller would take the lowest address, even if a gateway or a Machine uses it.
             let needs_aim = has_unallocated
-                && !pool.pinned.contains_key(claim.object.name())
+                && !pool.preallocated.contains_key(claim.object.name())
                 && claim.requested.is_none();
             if needs_aim && let Some(assignment) = room.highest().and_then(|it| pool.assignment(it)) {
                 room.remove(assignment.address());

@@ -125,8 +125,8 @@ impl Job {
 
     /// Blocks the job until `--allow` names the code, even if the job has no steps. So a job that has nothing
     /// to change must not add a risk.
-    pub fn risk(&mut self, code: Code, problem: impl Into<String>, cure: impl Into<Hint>) {
-        self.notes.push(Note::risk(code, problem, cure));
+    pub fn risk(&mut self, code: Code, problem: impl Into<String>, advice: impl Into<Hint>) {
+        self.notes.push(Note::risk(code, problem, advice));
     }
 
     pub fn risks(&self) -> impl Iterator<Item = &Risk> {
@@ -192,11 +192,12 @@ pub fn check_unambiguous(jobs: &[Job], files: &Files) -> Result<()> {
     for job in jobs.iter().filter(|job| !files.conflicts.is_empty() && job.refusal.is_none()) {
         let (steps, _) = job.expected_steps()?;
         let touches = |key: &&Key| {
-            let draws = |step: &Step| match step {
+            let pool_uses = |step: &Step| match step {
                 Step::Allocate(all) => all.iter().any(|it| it.pool.key() == *key),
                 _ => false,
             };
-            job.subject == **key || steps.iter().any(|step| step.written_object() == Some(key) || draws(step))
+            job.subject == **key
+                || steps.iter().any(|step| step.written_object() == Some(key) || pool_uses(step))
         };
         if let Some(key) = files.conflicts.iter().find(touches) {
             let places = words::some_of(files.places(key), 3);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Job, Step};
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{CLUSTER_LABEL, Claim, Holding, Ledger, MachineView, Pool};
+use crate::inventory::{AddressUse, CLUSTER_LABEL, Claim, KnownAddresses, MachineView, Pool};
 use crate::model::adoption::{Adoption, release_command};
 use crate::model::moves::{self, MoveHazard};
 use crate::model::{ClaimEntry, ClaimUse, UseChecker};
@@ -62,8 +62,8 @@ impl MoveMarks {
         }
     }
 
-    pub(super) fn edits(self, ledger: &Ledger, key: &Key) -> Result<Vec<Step>> {
-        let inventory = ledger.inventory();
+    pub(super) fn edits(self, known_addresses: &KnownAddresses, key: &Key) -> Result<Vec<Step>> {
+        let inventory = known_addresses.inventory();
         let is_live = inventory.coverage.is_live;
         let Some(claim) = inventory.claims.get_live(key).filter(|it| !is_live || !it.object.is_from_file())
         else {
@@ -74,7 +74,8 @@ impl MoveMarks {
         // Two Clusters must not both take one claim.
         let mut edits =
             vec![Edit::new(&claim.object, move |it| self.mark(it))?.relying_on("/metadata/labels")];
-        let ip_addresses = ledger.fleet.ip_addresses_of(key).iter().map(|ip_address| &ip_address.object);
+        let ip_addresses =
+            known_addresses.fleet.ip_addresses_of(key).iter().map(|ip_address| &ip_address.object);
         for ip_address in
             ip_addresses.filter(|ip_address| ip_address.is_from_file() == claim.object.is_from_file())
         {
@@ -106,8 +107,12 @@ fn set_owner(document: &mut Value, owner: Option<&Owner>) {
 
 /// Makes a Machine the owner of an ownerless claim, for a provider that requires that. A waiting Machine then
 /// boots with the claim's address.
-pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Result<Option<Step>> {
-    let inventory = ledger.inventory();
+pub(super) fn adopt(
+    known_addresses: &KnownAddresses,
+    view: &MachineView,
+    claim: &Claim,
+) -> Result<Option<Step>> {
+    let inventory = known_addresses.inventory();
     let key = &claim.object.key;
     let name = claim.object.name();
     let Some(adoption) = Adoption::of(inventory, view, name, &claim.pool).filter(|it| it.owner.is_some())
@@ -121,16 +126,16 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
                 release_command(&claim.object.key),
             ));
     }
-    let unused_records = if view.has_booted() { &[] } else { ledger.fleet.ip_addresses_of(key) };
+    let unused_records = if view.has_booted() { &[] } else { known_addresses.fleet.ip_addresses_of(key) };
     for ip_address in unused_records {
         let address = ip_address.address;
         let pool = inventory.pool(&ip_address.pool);
-        let is_rival = |it: &&Holding| {
-            (it.holder != view.key() || it.site().is_some())
+        let is_rival = |it: &&AddressUse| {
+            (it.used_by != view.key() || it.site().is_some())
                 && !it.is_request
-                && pool.is_none_or(|pool| ledger.blocks(it, pool))
+                && pool.is_none_or(|pool| known_addresses.blocks(it, pool))
         };
-        if let Some(rival) = ledger.at(address).iter().find(is_rival) {
+        if let Some(rival) = known_addresses.at(address).iter().find(is_rival) {
             return Err(refusal!(
                 "{key} would give {address} to {}, but that address is {rival}",
                 view.machine_or_infra().key
@@ -147,9 +152,13 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
 
 /// Plans `reserve --attach`: one job for each claim or IPAddress that lacks its owner, or that `clusterctl
 /// move` would not move correctly.
-pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
-    let fleet = &ledger.fleet;
-    let checker = UseChecker::new(ledger);
+pub fn attach_all<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    scope: &Scope,
+    only: Option<&Pool>,
+) -> Result<Vec<Job>> {
+    let fleet = &known_addresses.fleet;
+    let checker = UseChecker::new(known_addresses);
     let entries = ClaimEntry::all(fleet).filter(|entry| {
         entry.is_in(fleet, scope)
             && entry.deleting().is_none()
@@ -159,9 +168,9 @@ pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>
 }
 
 fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimEntry<'a>) -> Result<Option<Job>> {
-    let ledger = checker.ledger;
-    let fleet = &checker.ledger.fleet;
-    let inventory = checker.ledger.inventory();
+    let known_addresses = checker.known_addresses;
+    let fleet = &checker.known_addresses.fleet;
+    let inventory = checker.known_addresses.inventory();
     let Some((pool, address)) = inventory.pool(entry.pool).zip(entry.address()) else { return Ok(None) };
     let user = match checker.use_of(entry, None) {
         ClaimUse::Used { by, .. } if !checker.is_reserved(entry) => Some(by),
@@ -197,14 +206,14 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimEntry<'a>) -> Result<Option
         cluster: unpausing_cluster.or(Some(marks::NO_CLUSTER)).map(Into::into),
         ..MoveMarks::default()
     };
-    let (summary, anchor) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
+    let (summary, move_marks) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
         Some((key, owner)) if key.kind == capi::CLUSTER => {
             (format!("add an ownerReference to {key}"), MoveMarks::to(&owner))
         }
         Some((key, owner)) => {
             let summary = format!("add an ownerReference to {key}");
             if let Some(view) = fleet.view(key)
-                && let Some(edit) = adopt(ledger, view, claim)?
+                && let Some(edit) = adopt(known_addresses, view, claim)?
             {
                 return job(summary, vec![edit]);
             }
@@ -212,16 +221,16 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimEntry<'a>) -> Result<Option
         }
         None if entry.owners().is_empty() => {
             // A pool that `clusterctl move` would leave behind has its own finding.
-            let anchor = MoveMarks {
+            let move_marks = MoveMarks {
                 has_move_label: pool.scope().is_some(),
                 ..MoveMarks::alone(pool, unpausing_cluster)
             };
-            ("mark it so that `clusterctl move` moves it with its pool".into(), anchor)
+            ("mark it so that `clusterctl move` moves it with its pool".into(), move_marks)
         }
         None => (
             "mark it so that `clusterctl move` moves it with its owner".into(),
             MoveMarks { keeps_owners: true, ..named },
         ),
     };
-    job(summary, anchor.edits(ledger, entry.key)?)
+    job(summary, move_marks.edits(known_addresses, entry.key)?)
 }

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use super::release::preallocated;
 use super::{Allocator, Consumer, DeletionReason, Job, Release, Step, grow};
 use crate::advice::{Note, Result, refusal, unusable, words};
-use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
+use crate::inventory::{Check, Inventory, MachineView, Pool, UseKind, claim_name};
 use crate::model::{ClaimEntry, lookup, preallocations};
 use crate::net::AddressSpec;
 use crate::object::marks::Purpose;
@@ -15,7 +15,7 @@ use crate::object::{Edit, Key, Kind, Name};
 use crate::providers::{self, Ipam, KindGroup, PreallocationSupport};
 
 #[derive(Clone)]
-pub struct PinRequest {
+pub struct PreallocationRequest {
     pub host: Key,
     /// `None` if the pool is to be found from the address.
     pub pool: Option<Name>,
@@ -24,7 +24,7 @@ pub struct PinRequest {
     pub line: Option<u64>,
 }
 
-struct Pin<'a> {
+struct Preallocation<'a> {
     host: &'a str,
     address: IpAddr,
     line: Option<u64>,
@@ -39,23 +39,24 @@ struct Pin<'a> {
 
 /// Plans one job for each pool, so that any number of preallocations is one patch. A refused request gets its
 /// own job.
-pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Result<Vec<Job>> {
+pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PreallocationRequest]) -> Result<Vec<Job>> {
     requests.iter().filter_map(|it| it.address).for_each(|spec| allocator.set_aside(spec.range().first()));
-    let mut by_pool: BTreeMap<&Key, (&Pool, BTreeMap<String, Pin>)> = BTreeMap::new();
+    let mut by_pool: BTreeMap<&Key, (&Pool, BTreeMap<String, Preallocation>)> = BTreeMap::new();
     let mut jobs = Vec::new();
     for request in requests {
         let added = pool_for(allocator.inventory, request).and_then(|pool| {
-            let (_, pins) = by_pool.entry(pool.key()).or_insert_with(|| (pool, BTreeMap::new()));
+            let (_, preallocations) = by_pool.entry(pool.key()).or_insert_with(|| (pool, BTreeMap::new()));
             let name = claim_name(&request.host.name, pool.key());
             let named = request.address.map(|spec| spec.range().first());
-            match pins.get(&name) {
+            match preallocations.get(&name) {
                 Some(earlier) if named.is_none_or(|it| it == earlier.address) => Ok(()),
-                Some(Pin { line, .. }) => {
+                Some(Preallocation { line, .. }) => {
                     let first = line.map_or(String::new(), |line| format!(" (the first on line {line})"));
                     Err(refusal!("the host is given two addresses from {}{first}", pool.key())
                         .hint("Give each host only one address from each pool."))
                 }
-                None => choose(allocator, pool, request).map(|pin| drop(pins.insert(name, pin))),
+                None => choose(allocator, pool, request)
+                    .map(|preallocation| drop(preallocations.insert(name, preallocation))),
             }
         });
         if let Err(failure) = added {
@@ -65,15 +66,17 @@ pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Resul
         }
     }
     allocator.ensure_enough_free_addresses()?;
-    for (pool, pins) in by_pool.into_values().filter(|(_, pins)| !pins.is_empty()) {
-        jobs.push(job(allocator, pool, &pins)?);
+    for (pool, preallocations) in
+        by_pool.into_values().filter(|(_, preallocations)| !preallocations.is_empty())
+    {
+        jobs.push(job(allocator, pool, &preallocations)?);
     }
     Ok(jobs)
 }
 
-fn pinning(pool: &Pool) -> Result<(&'static dyn Ipam, &'static PreallocationSupport)> {
+fn preallocation_support(pool: &Pool) -> Result<(&'static dyn Ipam, &'static PreallocationSupport)> {
     let ipam = providers::ipam(&pool.key().kind);
-    ipam.and_then(|ipam| Some((ipam, ipam.pinning()?))).ok_or_else(|| {
+    ipam.and_then(|ipam| Some((ipam, ipam.preallocation_support()?))).ok_or_else(|| {
         refusal!("{} does not support preallocating an address for a BareMetalHost", pool.key())
             .hint("Choose a pool of a kind that has preAllocations.")
     })
@@ -81,18 +84,20 @@ fn pinning(pool: &Pool) -> Result<(&'static dyn Ipam, &'static PreallocationSupp
 
 /// The request's pool. If the files contain the pool, that version is returned, because it is the one to
 /// edit.
-fn pool_for<'a>(inventory: &'a Inventory, request: &PinRequest) -> Result<&'a Pool> {
+fn pool_for<'a>(inventory: &'a Inventory, request: &PreallocationRequest) -> Result<&'a Pool> {
     let namespace = &request.host.namespace;
     if let Some(name) = &request.pool {
         let pool = lookup::pool(inventory, namespace, name)?;
-        return pinning(pool).map(|_| inventory.pools.get(pool.key()).unwrap_or(pool));
+        return preallocation_support(pool).map(|_| inventory.pools.get(pool.key()).unwrap_or(pool));
     }
     let address = request.address.ok_or_else(|| {
         unusable!("neither a pool nor an address is given for the host").hint("Name the pool with --pool.")
     })?;
     let address = address.range().first();
-    let pools =
-        inventory.pools.in_namespace(namespace).filter(|it| it.can_allocate(address) && pinning(it).is_ok());
+    let pools = inventory
+        .pools
+        .in_namespace(namespace)
+        .filter(|it| it.can_allocate(address) && preallocation_support(it).is_ok());
     match Vec::from_iter(pools)[..] {
         [pool] => Ok(pool),
         [] => {
@@ -103,9 +108,13 @@ fn pool_for<'a>(inventory: &'a Inventory, request: &PinRequest) -> Result<&'a Po
     }
 }
 
-fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinRequest) -> Result<Pin<'a>> {
+fn choose<'a>(
+    allocator: &mut Allocator<'a>,
+    pool: &'a Pool,
+    request: &PreallocationRequest,
+) -> Result<Preallocation<'a>> {
     let fleet = allocator.fleet;
-    let ledger = allocator.ledger;
+    let known_addresses = allocator.known_addresses;
     let inventory = allocator.inventory;
     let host = inventory
         .switching
@@ -114,7 +123,8 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
         .ok_or_else(|| refusal!("the BareMetalHost has been deleted"))?;
     let name = host.object.name();
     let view = fleet.on_host(&request.host.namespace, &request.host.name);
-    let claim = request.host.sibling(pinning(pool)?.1.claim.clone(), claim_name(name, pool.key()));
+    let claim =
+        request.host.sibling(preallocation_support(pool)?.1.claim.clone(), claim_name(name, pool.key()));
     if !allocator.can_choose_from(pool) {
         return Err(allocator.unreadable_ip_addresses(pool));
     }
@@ -131,14 +141,17 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     consumer.own_claims = of_machine.map(|it| it.name.clone()).chain([claim.name.clone()]).collect();
 
     let reserved_for_it = || {
-        let mut all = pool.layout.iter().flat_map(|layout| ledger.within(&layout.allocatable));
-        all.find(|(_, it)| it.source == Source::Reservation && it.reason == Some(name) && it.abroad.is_none())
-            .map(|(address, _)| address)
+        let mut all = pool.layout.iter().flat_map(|layout| known_addresses.within(&layout.allocatable));
+        all.find(|(_, it)| {
+            it.source == UseKind::Reservation && it.reason == Some(name) && it.in_other_cluster.is_none()
+        })
+        .map(|(address, _)| address)
     };
     let named = request.address.map(|spec| spec.range().first());
-    let address = named.or(pool.pin_of(name)).or(present).or_else(reserved_for_it);
-    let mut reservations =
-        address.map(|address| ClaimEntry::reservations_at(ledger, address, pool.key())).unwrap_or_default();
+    let address = named.or(pool.preallocation_of(name)).or(present).or_else(reserved_for_it);
+    let mut reservations = address
+        .map(|address| ClaimEntry::reservations_at(known_addresses, address, pool.key()))
+        .unwrap_or_default();
     reservations.retain(|entry| entry.reason() == Some(name));
     consumer.own_claims.extend(reservations.iter().map(|entry| entry.key.name.clone()));
     let address = match address {
@@ -156,13 +169,14 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
             .hint("Correct the prefix length, or omit it."));
     }
     let mut risks = Vec::new();
-    if pool.pin_of(name) != Some(address) {
+    if pool.preallocation_of(name) != Some(address) {
         risks = allocator.risks_of(address, &consumer, Some(pool));
         allocator.check_name_is_free(pool, address, present == Some(address))?;
         allocator.ensure_pool_can_allocate(pool, &claim)?;
-        pool.pin_of(name).map_or(Ok(()), |old| preallocated::check_unneeded(ledger, pool, old, view))?;
+        pool.preallocation_of(name)
+            .map_or(Ok(()), |old| preallocated::check_unneeded(known_addresses, pool, old, view))?;
     }
-    Ok(Pin {
+    Ok(Preallocation {
         host: name,
         address,
         line: request.line,
@@ -182,7 +196,7 @@ fn check_has_none(
     pool: &Pool,
 ) -> Result<()> {
     let is_traceable = providers::kinds_of(KindGroup::Links)
-        .chain([&pinning(pool)?.1.claim])
+        .chain([&preallocation_support(pool)?.1.claim])
         .all(|kind| !inventory.coverage.is_unread(kind, pool.object.namespace()));
     match consumer {
         Some(key) if view.is_none() || !is_traceable => {
@@ -193,24 +207,30 @@ fn check_has_none(
     }
 }
 
-fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pin<'a>>) -> Result<Job> {
+fn job<'a>(
+    allocator: &Allocator<'a>,
+    pool: &'a Pool,
+    preallocations: &BTreeMap<String, Preallocation<'a>>,
+) -> Result<Job> {
     let key = pool.key();
-    let (ipam, pinning) = pinning(pool)?;
-    let mut job = match Vec::from_iter(pins.values())[..] {
-        [pin] => Job::new(
+    let (ipam, preallocation_support) = preallocation_support(pool)?;
+    let mut job = match Vec::from_iter(preallocations.values())[..] {
+        [preallocation] => Job::new(
             key,
-            format!("BareMetalHost {}/{}", key.namespace, pin.host),
-            format!("preallocate {} in pool {}", pin.address, key.name),
+            format!("BareMetalHost {}/{}", key.namespace, preallocation.host),
+            format!("preallocate {} in pool {}", preallocation.address, key.name),
         ),
         _ => Job::new(
             key,
             format!("pool {}", key.name),
-            format!("preallocate addresses for {}", words::count(pins.len(), "BareMetalHost")),
+            format!("preallocate addresses for {}", words::count(preallocations.len(), "BareMetalHost")),
         ),
     };
-    let entries = Vec::from_iter(pins.iter().map(|(claim, pin)| (claim.clone(), pin.address)));
+    let entries = Vec::from_iter(
+        preallocations.iter().map(|(claim, preallocation)| (claim.clone(), preallocation.address)),
+    );
     let write = move |pool: &mut _| {
-        entries.iter().for_each(|(claim, address)| (pinning.write)(pool, claim, Some(*address)))
+        entries.iter().for_each(|(claim, address)| (preallocation_support.write)(pool, claim, Some(*address)))
     };
     if let Some(edit) = Step::edit(Edit::new(&pool.object, write)?) {
         // Each side writes before it reads. So either this run sees another claim for the address, or the
@@ -218,19 +238,19 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         let checks = |after| {
             ipam.ip_address_kinds()
                 .iter()
-                .map(move |kind| Step::Require(no_other_claim_check(kind, pool, pins, after)))
+                .map(move |kind| Step::Require(no_other_claim_check(kind, pool, preallocations, after)))
         };
         job.steps.extend(checks(false).chain([edit]).chain(checks(true)));
-        explain(&mut job, allocator, pinning, pins);
-        job.notes.extend(pins.values().flat_map(|pin| pin.risks.clone()));
+        explain(&mut job, allocator, preallocation_support, preallocations);
+        job.notes.extend(preallocations.values().flat_map(|preallocation| preallocation.risks.clone()));
     }
-    for entry in pins.values().flat_map(|pin| &pin.reservations) {
+    for entry in preallocations.values().flat_map(|preallocation| &preallocation.reservations) {
         if pool.object.is_from_file() {
             let advice = format!(
                 "{} stays reserved. To delete the reservation after you apply the manifest, run",
                 entry.label()
             );
-            job.suggest(advice, entry.release_command(allocator.ledger));
+            job.suggest(advice, entry.release_command(allocator.known_addresses));
             continue;
         }
         // The preallocation now keeps the address, and the IPAM controller may be stuck until the reservation
@@ -249,7 +269,8 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
             entry.reason().unwrap_or_default()
         ));
     }
-    let claims = pins.keys().flat_map(|name| allocator.inventory.claims.named(&key.namespace, name));
+    let claims =
+        preallocations.keys().flat_map(|name| allocator.inventory.claims.named(&key.namespace, name));
     for claim in
         claims.filter(|it| it.pool == *key && it.address_ref.is_none() && !pool.object.is_from_file())
     {
@@ -261,9 +282,14 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     Ok(job)
 }
 
-fn no_other_claim_check(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, is_written: bool) -> Check {
+fn no_other_claim_check(
+    kind: &Kind,
+    pool: &Pool,
+    preallocations: &BTreeMap<String, Preallocation>,
+    is_written: bool,
+) -> Check {
     let wanted: HashMap<_, _> =
-        pins.values().map(|it| (it.address, (it.host.to_owned(), it.own_claims.clone()))).collect();
+        preallocations.values().map(|it| (it.address, (it.host.to_owned(), it.own_claims.clone()))).collect();
     let key = pool.key().clone();
     Check::of_all(kind, pool.object.namespace(), "the addresses are free", move |seen| {
         seen.ip_addresses.iter().filter(|ip_address| ip_address.pool == key).find_map(|ip_address| {
@@ -288,12 +314,12 @@ fn no_other_claim_check(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, 
 fn explain(
     job: &mut Job,
     allocator: &Allocator,
-    pinning: &PreallocationSupport,
-    pins: &BTreeMap<String, Pin>,
+    preallocation_support: &PreallocationSupport,
+    preallocations: &BTreeMap<String, Preallocation>,
 ) {
-    let moving = pins.values().filter_map(|pin| {
-        let present = pin.present.filter(|present| *present != pin.address)?;
-        Some(format!("{} keeps {present}", pin.host))
+    let moving = preallocations.values().filter_map(|preallocation| {
+        let present = preallocation.present.filter(|present| *present != preallocation.address)?;
+        Some(format!("{} keeps {present}", preallocation.host))
     });
     let moving = words::some_of(moving, 3);
     job.effect(
@@ -303,7 +329,7 @@ fn explain(
     if !moving.is_empty() {
         job.effect(format!("Until its Machine is replaced, BareMetalHost {moving}."));
     }
-    let requirement = pinning.requirement;
+    let requirement = preallocation_support.requirement;
     match preallocations::not_named_by_host(allocator.fleet) {
         Some(claim) => job.warn(format!(
             "For preallocations to work, {requirement}. It did not run that way when it created its newest \

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::Release;
-use crate::inventory::{Check, Inventory, Ledger, Nic, Source};
+use crate::inventory::{Check, Inventory, KnownAddresses, Nic, UseKind};
 use crate::model::{ClaimEntry, ClaimUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
@@ -34,20 +34,21 @@ impl Release {
             ClaimUse::Reserved if departing_user.is_none() => {}
             kept => return Err(kept),
         }
-        let inventory = checker.ledger.inventory();
+        let inventory = checker.known_addresses.inventory();
         let (stale, lasting): (Vec<_>, Vec<_>) =
-            finalizers_of(inventory, entry).into_iter().partition(|hold| match ground {
+            finalizers_of(inventory, entry).into_iter().partition(|finalizer| match ground {
                 DeletionReason::Request { without_controller } => {
-                    hold.is_stale || hold.awaits_controller && without_controller
+                    finalizer.is_stale || finalizer.awaits_controller && without_controller
                 }
                 // The user has not asked to bypass the IPAM controller.
                 DeletionReason::GivenUpBy(_) => {
                     let is_consumers =
-                        matches!(providers::keeper(hold.finalizer), Some(FinalizerOwner::Consumer(_)));
-                    hold.is_stale && (is_consumers || hold.object.key != *entry.key)
+                        matches!(providers::keeper(finalizer.finalizer), Some(FinalizerOwner::Consumer(_)));
+                    finalizer.is_stale && (is_consumers || finalizer.object.key != *entry.key)
                 }
             });
-        let rests = !lasting.is_empty() && lasting.iter().all(|hold| hold.awaits_controller || hold.is_stale);
+        let rests = !lasting.is_empty()
+            && lasting.iter().all(|finalizer| finalizer.awaits_controller || finalizer.is_stale);
         // Only the IPAM provider can free an address in an external system, and the provider then deletes the
         // IPAddress.
         let is_writable = providers::ipam(&entry.pool.kind).is_some();
@@ -62,22 +63,22 @@ impl Release {
             ip_addresses: ip_addresses
                 .map(|ip_address| (ip_address.key.clone(), ip_address.uid.clone()))
                 .collect(),
-            stale_finalizers: stale.iter().map(|hold| hold.finalizer.to_owned()).collect(),
+            stale_finalizers: stale.iter().map(|finalizer| finalizer.finalizer.to_owned()).collect(),
             must_finish: true,
             rest: match inventory.pool(entry.pool) {
                 Some(pool) if rests => pool.reuse_grace(),
                 _ => Duration::ZERO,
             },
             unfinished: unfinished.map(|object| object.key.clone()).collect(),
-            publishers: publishers(checker.ledger, entry),
+            publishers: publishers(checker.known_addresses, entry),
         })
     }
 }
 
 /// The objects that `claim` or `byo-endpoint` would patch to publish an address that it has allocated.
-fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
-    let fleet = &ledger.fleet;
-    let inventory = ledger.inventory();
+fn publishers<'a>(known_addresses: &'a KnownAddresses<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
+    let fleet = &known_addresses.fleet;
+    let inventory = known_addresses.inventory();
     let view = fleet.user_of(entry.claim_or_ip_address).map(|(view, _)| view);
     let mut keys = BTreeSet::new();
     match entry.purpose() {
@@ -122,8 +123,11 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> 
 }
 
 fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
-    let ledger = Ledger::new(seen);
-    addresses.iter().flat_map(|address| ledger.at(*address)).any(|holding| holding.source != Source::Gateway)
+    let known_addresses = KnownAddresses::new(seen);
+    addresses
+        .iter()
+        .flat_map(|address| known_addresses.at(*address))
+        .any(|address_use| address_use.source != UseKind::Gateway)
 }
 
 /// The objects that a claim's consumer annotation can mean. There may be several, because the annotation has

@@ -12,7 +12,7 @@ use std::str::FromStr;
 use super::{DeletionReason, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{Holding, Ledger, MachineView, Pool, Source, claim_name};
+use crate::inventory::{AddressUse, KnownAddresses, MachineView, Pool, UseKind, claim_name};
 use crate::model::adoption::release_command;
 use crate::model::{ClaimEntry, ClaimUse, Clock, UseChecker, finalizers_of, lookup, preallocations};
 use crate::net::AddressRange;
@@ -48,7 +48,7 @@ impl FromStr for ReleaseTarget {
 }
 
 pub struct ReleasePlanner<'a> {
-    pub ledger: &'a Ledger<'a>,
+    pub known_addresses: &'a KnownAddresses<'a>,
     pub checker: UseChecker<'a>,
     pub scope: &'a Scope,
     pub clock: Clock,
@@ -59,7 +59,7 @@ pub struct ReleasePlanner<'a> {
 impl<'a> ReleasePlanner<'a> {
     /// The jobs that free leaked addresses, and the reason why the first doubtful address was not freed.
     pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
-        let fleet = &self.ledger.fleet;
+        let fleet = &self.known_addresses.fleet;
         let mut jobs = Vec::new();
         let mut doubt = None;
         for entry in ClaimEntry::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
@@ -105,18 +105,21 @@ impl<'a> ReleasePlanner<'a> {
 
     pub fn named(&self, targets: &[ReleaseTarget]) -> Result<Vec<Job>> {
         let mut plans = Vec::new();
-        let mut pins = Vec::new();
+        let mut preallocations = Vec::new();
         for target in targets {
-            let own_pins = self.pins_of(target);
+            let own_preallocations = self.preallocations_of(target);
             match target {
-                _ if own_pins.windows(2).any(|it| matches!(it, [a, b] if a.0.scope() != b.0.scope())) => {
+                _ if own_preallocations
+                    .windows(2)
+                    .any(|it| matches!(it, [a, b] if a.0.scope() != b.0.scope())) =>
+                {
                     let failure = unusable!(
                         "pools in several namespaces have a preallocation for this host or address"
                     );
                     plans.push(Err(failure.hint("Choose the namespace with -n.")));
                 }
-                _ if !own_pins.is_empty() => pins.extend(own_pins),
-                ReleaseTarget::Host(name) => plans.push(self.no_pin(name)),
+                _ if !own_preallocations.is_empty() => preallocations.extend(own_preallocations),
+                ReleaseTarget::Host(name) => plans.push(self.no_preallocation(name)),
                 ReleaseTarget::Address(address) => plans.push(self.by_address(*address)),
                 ReleaseTarget::Range(range) => plans.extend(self.by_range(*range)),
                 ReleaseTarget::Claim(name) => plans.push(self.by_name(name)),
@@ -128,35 +131,36 @@ impl<'a> ReleasePlanner<'a> {
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
         Failure::unless_empty(failures)?;
-        jobs.extend(preallocated::jobs(self.ledger, pins)?);
+        jobs.extend(preallocated::jobs(self.known_addresses, preallocations)?);
         let mut seen = BTreeSet::new();
         jobs.retain(|job| seen.insert(job.subject.clone()));
         Ok(jobs)
     }
 
-    fn pins(&self) -> impl Iterator<Item = (&'a Pool, &'a str, IpAddr)> {
-        let pools = self.ledger.inventory().pools.iter();
+    fn preallocations(&self) -> impl Iterator<Item = (&'a Pool, &'a str, IpAddr)> {
+        let pools = self.known_addresses.inventory().pools.iter();
         let pools = pools.filter(|pool| self.scope.admits(&pool.object, pool.cluster.as_deref()));
-        pools
-            .flat_map(|pool| pool.pinned.iter().map(move |(claim, address)| (pool, claim.as_str(), *address)))
+        pools.flat_map(|pool| {
+            pool.preallocated.iter().map(move |(claim, address)| (pool, claim.as_str(), *address))
+        })
     }
 
     /// The preallocations that a target means. An address means its preallocation only if it has no
     /// IPAddress, so that a preallocation is never removed in place of an IPAddress that is in use.
-    fn pins_of(&self, target: &ReleaseTarget) -> Vec<(&'a Pool, &'a str)> {
+    fn preallocations_of(&self, target: &ReleaseTarget) -> Vec<(&'a Pool, &'a str)> {
         let is_meant = |(pool, claim, address): &(&Pool, &str, IpAddr)| match target {
             ReleaseTarget::Host(host) => *claim == claim_name(&host.name, pool.key()),
             ReleaseTarget::Address(named) => {
                 named == address
-                    && ClaimEntry::at(self.ledger, *address).iter().all(|it| it.pool != pool.key())
+                    && ClaimEntry::at(self.known_addresses, *address).iter().all(|it| it.pool != pool.key())
             }
             ReleaseTarget::Claim(_) | ReleaseTarget::Range(_) => false,
         };
-        self.pins().filter(is_meant).map(|(pool, claim, _)| (pool, claim)).collect()
+        self.preallocations().filter(is_meant).map(|(pool, claim, _)| (pool, claim)).collect()
     }
 
-    fn no_pin(&self, host: &Name) -> Result<Vec<Job>> {
-        let inventory = self.ledger.inventory();
+    fn no_preallocation(&self, host: &Name) -> Result<Vec<Job>> {
+        let inventory = self.known_addresses.inventory();
         if let Some(gap) =
             inventory.coverage.gaps.iter().find(|it| providers::is_of(&it.kind, &[KindGroup::Pools]))
         {
@@ -172,7 +176,7 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
-        let fleet = &self.ledger.fleet;
+        let fleet = &self.known_addresses.fleet;
         let meant = name.without_claim_alias();
         let all = ClaimEntry::all(fleet);
         let entries: Vec<_> = all.filter(|it| meant.matches(it.key) && it.is_in(fleet, self.scope)).collect();
@@ -184,8 +188,8 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn by_range(&self, range: AddressRange) -> Vec<Result<Vec<Job>>> {
-        let held = self.ledger.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
-        let allocated = held.filter(|address| !ClaimEntry::at(self.ledger, *address).is_empty());
+        let in_use = self.known_addresses.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
+        let allocated = in_use.filter(|address| !ClaimEntry::at(self.known_addresses, *address).is_empty());
         let mut plans = Vec::from_iter(allocated.map(|address| self.by_address(address)));
         if plans.is_empty() {
             return vec![self.nothing_to_do(
@@ -195,7 +199,7 @@ impl<'a> ReleasePlanner<'a> {
             )];
         }
         let jobs = Vec::from_iter(plans.iter_mut().flatten().flatten());
-        let entries = jobs.iter().filter_map(|job| ClaimEntry::of(&self.ledger.fleet, &job.subject));
+        let entries = jobs.iter().filter_map(|job| ClaimEntry::of(&self.known_addresses.fleet, &job.subject));
         // Every job has the risk, so that a range is freed completely or not at all.
         if let Some(risk) = range::risk(&self.checker, range, entries) {
             jobs.into_iter().for_each(|job| job.notes.push(risk.clone()));
@@ -204,28 +208,31 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
-        let ledger = self.ledger;
-        let all = ClaimEntry::at(self.ledger, address);
+        let known_addresses = self.known_addresses;
+        let all = ClaimEntry::at(self.known_addresses, address);
         let (entries, elsewhere): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
+            all.into_iter().partition(|entry| entry.is_in(&known_addresses.fleet, self.scope));
         if entries.is_empty() {
             // The same IP on an isolated network outside the scope is a different address.
-            let holdings = ledger.at(address).iter();
-            let near = holdings
-                .filter(|other| other.network.declared().is_none() || ledger.is_in(other, self.scope));
-            let Some(holding) = near.min_by_key(|holding| holding.source) else {
+            let address_uses = known_addresses.at(address).iter();
+            let near = address_uses.filter(|other| {
+                other.network.declared().is_none() || known_addresses.is_in(other, self.scope)
+            });
+            let Some(address_use) = near.min_by_key(|address_use| address_use.source) else {
                 return self.nothing_to_do(
                     &address.to_string(),
                     format!("address {address}"),
                     "is not allocated; nothing to do",
                 );
             };
-            let unpin = holding
-                .is_pinned()
-                .then(|| Command::new("release").target(address).namespace(holding.namespace()));
-            let request = if holding.is_request { ledger.claim_of(holding) } else { None };
-            let hint = match (elsewhere.first().map(|entry| entry.release_command(ledger)).or(unpin), request)
-            {
+            let unpin = address_use
+                .is_preallocated()
+                .then(|| Command::new("release").target(address).namespace(address_use.namespace()));
+            let request = if address_use.is_request { known_addresses.claim_of(address_use) } else { None };
+            let hint = match (
+                elsewhere.first().map(|entry| entry.release_command(known_addresses)).or(unpin),
+                request,
+            ) {
                 (Some(release), _) => Hint::run(
                     format!(
                         "The address is not allocated {}. To free it where it is allocated, run",
@@ -240,25 +247,30 @@ impl<'a> ReleasePlanner<'a> {
                     "No pool has an IPAddress for this address, so there is nothing to free.".into()
                 }
             };
-            return Err(refusal!("{address} is {holding}").hint(hint));
+            return Err(refusal!("{address} is {address_use}").hint(hint));
         }
         for entry in &entries {
             if let Some(user) = self.checker.user_of_address(entry, None) {
-                return Err(self.held(address, user, entry));
+                return Err(self.in_use_error(address, user, entry));
             }
         }
         if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
             return Err(ambiguous(address, &entries));
         }
-        let pin = ledger.at(address).iter().find(|it| it.is_pinned() && ledger.is_in(it, self.scope));
+        let preallocation = known_addresses
+            .at(address)
+            .iter()
+            .find(|it| it.is_preallocated() && known_addresses.is_in(it, self.scope));
         let jobs: Result<Vec<_>> = entries.iter().map(|entry| self.checked(entry)).collect();
-        let Some(pin) = pin else { return jobs };
-        let unpin = pin.host.map(|host| preallocations::unpin_command(pin.namespace(), host));
+        let Some(preallocation) = preallocation else { return jobs };
+        let unpin = preallocation
+            .host
+            .map(|host| preallocations::remove_preallocation_command(preallocation.namespace(), host));
         let advice = unpin.map(|command| Hint::run("To remove only the preallocation, run", command));
         let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
         jobs.iter_mut().for_each(|job| {
             job.warn(format!(
-                "{address} is still {pin} afterwards. To remove the preallocation too, run `release \
+                "{address} is still {preallocation} afterwards. To remove the preallocation too, run `release \
                  {address}` again."
             ))
         });
@@ -266,11 +278,11 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {
-        let coverage = &self.ledger.inventory().coverage;
+        let coverage = &self.known_addresses.inventory().coverage;
         let namespace = self.scope.namespace.as_deref().unwrap_or("");
-        let holds_addresses =
+        let has_addresses =
             |kind| providers::reader(kind).is_some_and(|it| it.kind_group != KindGroup::Pools);
-        let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
+        let mut gaps = coverage.gaps.iter().filter(|gap| has_addresses(&gap.kind));
         if let Some(gap) = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace)) {
             let failure = refusal!("cannot tell whether anything is allocated or in use: {}", gap.reason);
             return Err(failure
@@ -303,7 +315,7 @@ impl<'a> ReleasePlanner<'a> {
             }
             ClaimUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
-                let force = entry.release_command(self.ledger).option("--min-age", "0s");
+                let force = entry.release_command(self.known_addresses).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so a Machine or Cluster may be about to use it")
                     .suggest(
                         "Wait until it is older than --min-age. If you are sure that nothing will use the \
@@ -319,11 +331,11 @@ impl<'a> ReleasePlanner<'a> {
     fn refusal(&self, entry: &ClaimEntry<'a>, kept: &ClaimUse) -> Failure {
         let label = entry.label();
         match (kept, self.checker.user_of_address(entry, None)) {
-            (ClaimUse::Used { .. }, Some(user)) if user.source == Source::Gateway => {
-                self.held(label, user, entry)
+            (ClaimUse::Used { .. }, Some(user)) if user.source == UseKind::Gateway => {
+                self.in_use_error(label, user, entry)
             }
             (ClaimUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
-            (ClaimUse::Used { by, how }, _) => in_use(label, how, self.ledger.fleet.view(by)),
+            (ClaimUse::Used { by, how }, _) => in_use(label, how, self.known_addresses.fleet.view(by)),
             (ClaimUse::Moved(why), _) => {
                 refusal!("{label} may be in use: {why}").hints(entry.unmark_as_moved_hint())
             }
@@ -334,19 +346,20 @@ impl<'a> ReleasePlanner<'a> {
         }
     }
 
-    fn held(&self, what: impl Display, user: &Holding, entry: &ClaimEntry) -> Failure {
-        if user.source == Source::Gateway {
+    fn in_use_error(&self, what: impl Display, user: &AddressUse, entry: &ClaimEntry) -> Failure {
+        if user.source == UseKind::Gateway {
             let advice = "The IPAddress keeps the pool from assigning the gateway. Remove the address \
                           from the pool's ranges first, and then run";
             return Failure::refused(in_use(what, user, None))
                 .suggest(advice, Command::kubectl("delete", entry.key));
         }
-        let machine = if user.site().is_none() { self.ledger.fleet.view(user.holder) } else { None };
+        let machine =
+            if user.site().is_none() { self.known_addresses.fleet.view(user.used_by) } else { None };
         in_use(what, user, machine)
     }
 
     fn job(&self, entry: &ClaimEntry<'a>, why: &str) -> Result<Job> {
-        let inventory = self.ledger.inventory();
+        let inventory = self.known_addresses.inventory();
         let mut job = blank_job(entry, why);
         let ground = DeletionReason::Request { without_controller: self.without_controller };
         let release = Release::if_proven_unused(&self.checker, entry, ground)
@@ -361,12 +374,12 @@ impl<'a> ReleasePlanner<'a> {
                 Command::kubectl("delete", &entry.claim_or_ip_address.key),
             ));
         }
-        for hold in finalizers_of(inventory, entry) {
-            let finalizer = hold.finalizer;
+        for item in finalizers_of(inventory, entry) {
+            let finalizer = item.finalizer;
             // A running IPAM controller removes the IPAddress's finalizer by itself.
-            let is_first = hold.object.key == *entry.key || entry.claim.is_none();
+            let is_first = item.object.key == *entry.key || entry.claim.is_none();
             if is_first && release.stale_finalizers.iter().any(|stale| stale == finalizer) {
-                job.effect(format!("The finalizer {finalizer} will be removed, because {}.", hold.why));
+                job.effect(format!("The finalizer {finalizer} will be removed, because {}.", item.why));
             } else if providers::keeper(finalizer).is_none() {
                 job.warn(format!(
                     "The plugin does not remove the finalizer {finalizer}. The deletion finishes only when \
@@ -375,11 +388,11 @@ impl<'a> ReleasePlanner<'a> {
             }
         }
         if entry.reason().is_none()
-            && let Some(user) = entry.possible_external_user(&self.ledger.fleet)
+            && let Some(user) = entry.possible_external_user(&self.known_addresses.fleet)
         {
             job.warn(format!("Make sure that nothing needs the address: {user}."));
         }
-        job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));
+        job.steps.extend(guards::guards(self.known_addresses, entry).into_iter().map(Step::Require));
         if !release.rest.is_zero() {
             let rest = words::span(release.rest.as_secs().try_into().unwrap_or(i64::MAX));
             job.effect(format!(

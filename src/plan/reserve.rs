@@ -7,7 +7,7 @@ use super::ownership::MoveMarks;
 use super::stored_reason::stored_reason;
 use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
-use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
+use crate::inventory::{AddressUse, Cluster, KnownAddresses, Pool, UseKind};
 use crate::model::{ClaimEntry, UnallocatedAddress, find_unallocated};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::{self, Purpose};
@@ -58,14 +58,18 @@ impl Reservation<'_> {
 
 pub struct ReservePlanner<'a> {
     allocator: Allocator<'a>,
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     /// The claims that this plan creates.
     named: BTreeSet<Key>,
 }
 
 impl<'a> ReservePlanner<'a> {
-    pub fn new(ledger: &'a Ledger<'a>, without_controller: bool) -> Self {
-        Self { allocator: Allocator::new(ledger, without_controller), ledger, named: BTreeSet::new() }
+    pub fn new(known_addresses: &'a KnownAddresses<'a>, without_controller: bool) -> Self {
+        Self {
+            allocator: Allocator::new(known_addresses, without_controller),
+            known_addresses,
+            named: BTreeSet::new(),
+        }
     }
 
     /// Plans one job for each address of the range that the pool could assign, or refuses the whole range.
@@ -115,10 +119,11 @@ impl<'a> ReservePlanner<'a> {
 
     pub fn reserve_one(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
         let pool = wanted.pool;
-        let ledger = self.ledger;
+        let known_addresses = self.known_addresses;
         let claim = self.claim_for(wanted);
         let earlier = self.allocator.entry(&claim);
-        let owner = wanted.cluster.and_then(|cluster| ledger.inventory().live_object(&cluster.object.key));
+        let owner =
+            wanted.cluster.and_then(|cluster| known_addresses.inventory().live_object(&cluster.object.key));
         let consumer = Consumer::new(&claim, owner, wanted.cluster.map(|cluster| cluster.object.name()));
         let held = self.allocator.address_of(&claim, pool);
         let summary = match wanted.address.or(held) {
@@ -149,7 +154,7 @@ impl<'a> ReservePlanner<'a> {
                 if !job.held.is_empty() || entry.claim_or_ip_address.is_from_file() {
                     // The Cluster that `-c` names becomes the owner, if it is not the owner yet.
                     if let Some(owner) = &consumer.owner {
-                        job.steps.extend(MoveMarks::to(owner).edits(ledger, entry.key)?);
+                        job.steps.extend(MoveMarks::to(owner).edits(known_addresses, entry.key)?);
                         job.effect(wanted.lifetime());
                     }
                     return Ok(job);
@@ -200,8 +205,9 @@ impl<'a> ReservePlanner<'a> {
     fn claim_for(&self, wanted: &Reservation) -> Key {
         let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
         if let Some(address) = wanted.address {
-            let existing =
-                ClaimEntry::reservations_at(self.ledger, address, wanted.pool.key()).into_iter().next();
+            let existing = ClaimEntry::reservations_at(self.known_addresses, address, wanted.pool.key())
+                .into_iter()
+                .next();
             return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
         }
         // The first reservation with a reason is named after the reason alone. Each further Cluster gets its
@@ -216,48 +222,54 @@ impl<'a> ReservePlanner<'a> {
     /// Whether the reservation keeps the pool from assigning an address that a gateway, an external device or
     /// a guest OS uses.
     fn protects_address_in_use(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
-        let is_own = |holding: &Holding<'a>| self.ledger.claim_of(holding) == Some(claim);
+        let is_own = |address_use: &AddressUse<'a>| self.known_addresses.claim_of(address_use) == Some(claim);
         let mut others = self
-            .ledger
+            .known_addresses
             .covering(address)
-            .filter(|holding| self.ledger.blocks(holding, wanted.pool) && !is_own(holding))
+            .filter(|address_use| {
+                self.known_addresses.blocks(address_use, wanted.pool) && !is_own(address_use)
+            })
             .peekable();
         wanted.pool.can_allocate(address)
             && others.peek().is_some()
-            && others.all(|holding| {
-                holding.source == Source::Gateway
-                    || holding.source.is_outside_clusters()
-                    || holding.abroad.is_some() && wanted.is_in_use
-                    || matches!(holding.source, Source::Reported | Source::Dhcp) && wanted.is_in_use
+            && others.all(|address_use| {
+                address_use.source == UseKind::Gateway
+                    || address_use.source.is_outside_clusters()
+                    || address_use.in_other_cluster.is_some() && wanted.is_in_use
+                    || matches!(address_use.source, UseKind::Reported | UseKind::Dhcp) && wanted.is_in_use
             })
     }
 
     /// Plans one job for each static address and endpoint that a pool, or just the pool `only`, could still
     /// assign.
     pub fn unallocated(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
-        let mut all = find_unallocated(self.ledger, scope);
+        let mut all = find_unallocated(self.known_addresses, scope);
         all.retain(|one| only.is_none_or(|pool| pool.key() == one.pool.key()));
         all.iter().map(|one| self.allocate(one)).collect()
     }
 
     fn allocate(&mut self, one: &UnallocatedAddress<'a>) -> Job {
-        let &UnallocatedAddress { address, pool, holding, .. } = one;
-        let name = match holding.source {
-            _ if holding.abroad.is_some() => format!("address {address}"),
-            Source::Endpoint => {
-                format!("Cluster {}/{}", holding.namespace(), holding.cluster.unwrap_or(&holding.holder.name))
+        let &UnallocatedAddress { address, pool, address_use, .. } = one;
+        let name = match address_use.source {
+            _ if address_use.in_other_cluster.is_some() => format!("address {address}"),
+            UseKind::Endpoint => {
+                format!(
+                    "Cluster {}/{}",
+                    address_use.namespace(),
+                    address_use.cluster.unwrap_or(&address_use.used_by.name)
+                )
             }
-            Source::Bmc => holding.holder.to_string(),
+            UseKind::Bmc => address_use.used_by.to_string(),
             source if source.is_outside_clusters() => format!("address {address}"),
-            _ => format!("Machine {}/{}", holding.namespace(), holding.who().1),
+            _ => format!("Machine {}/{}", address_use.namespace(), address_use.who().1),
         };
         let namespace = one.namespace.as_str();
         let claim = reservation_key(pool, namespace, &address.to_string());
-        let subject = if holding.abroad.is_some() { &claim } else { holding.holder };
+        let subject = if address_use.in_other_cluster.is_some() { &claim } else { address_use.used_by };
         let mut job = Job::new(subject, name, format!("allocate {address} in pool {}", pool.object.name()));
-        let is_own = namespace == holding.namespace()
-            && !holding.source.is_outside_clusters()
-            && holding.abroad.is_none();
+        let is_own = namespace == address_use.namespace()
+            && !address_use.source.is_outside_clusters()
+            && address_use.in_other_cluster.is_none();
         let allocation = match is_own {
             true => self.allocate_for_user(one),
             // An ownerReference cannot cross namespaces, and a device keeps its address when its object is
@@ -275,7 +287,7 @@ impl<'a> ReservePlanner<'a> {
                     &consumer,
                     Purpose::Reservation,
                 );
-                held.map(|it| it.marked(marks::REASON, stored_reason(holding)))
+                held.map(|it| it.marked(marks::REASON, stored_reason(address_use)))
             }
         };
         match allocation {
@@ -287,17 +299,17 @@ impl<'a> ReservePlanner<'a> {
 
     /// The allocation that `claim` or `byo-endpoint` would have made for the address's user.
     fn allocate_for_user(&mut self, one: &UnallocatedAddress<'a>) -> Result<Allocation> {
-        let &UnallocatedAddress { address, pool, holding, .. } = one;
-        let inventory = self.ledger.inventory();
-        let user = holding.holder;
+        let &UnallocatedAddress { address, pool, address_use, .. } = one;
+        let inventory = self.known_addresses.inventory();
+        let user = address_use.used_by;
         let live = inventory.live_object(user);
-        let consumer = Consumer { nic: holding.nic, ..Consumer::new(user, live, holding.cluster) };
-        let (purpose, suffix) = match holding.nic {
+        let consumer = Consumer { nic: address_use.nic, ..Consumer::new(user, live, address_use.cluster) };
+        let (purpose, suffix) = match address_use.nic {
             Some(nic) => (Purpose::Static, format!("nic{nic}")),
             None => (Purpose::Endpoint, "endpoint".into()),
         };
 
-        let is_available = |claim: &Key| match ClaimEntry::of(&self.ledger.fleet, claim) {
+        let is_available = |claim: &Key| match ClaimEntry::of(&self.known_addresses.fleet, claim) {
             Some(_) => {
                 !self.allocator.is_going(claim) && self.allocator.address_of(claim, pool) == Some(address)
             }

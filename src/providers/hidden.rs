@@ -29,7 +29,7 @@ const MACHINE_FIELDS: &[&str] = &[
     "/spec/network/ipConfig/ip6",
     "/status/addresses/*/address",
 ];
-const HOLDER_FIELDS: &[&str] = &[
+const ADDRESS_FIELDS: &[&str] = &[
     "/spec/connection/host",
     "/spec/externalIPs",
     "/spec/interfaces/*/dhcp/ip/address",
@@ -73,7 +73,7 @@ fn address_fields(kind_group: KindGroup) -> &'static [&'static str] {
             "/spec/prefixes",
         ],
         KindGroup::Hosts => &["/spec/bmc/address"],
-        KindGroup::Holders => HOLDER_FIELDS,
+        KindGroup::Holders => ADDRESS_FIELDS,
         _ => &[],
     }
 }

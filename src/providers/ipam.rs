@@ -77,7 +77,7 @@ pub trait Ipam: Sync {
     }
 
     /// How a pool preallocates an address for a BareMetalHost. Absent if the provider has no preallocations.
-    fn pinning(&self) -> Option<&'static PreallocationSupport> {
+    fn preallocation_support(&self) -> Option<&'static PreallocationSupport> {
         None
     }
 

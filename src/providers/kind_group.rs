@@ -101,7 +101,7 @@ impl KindGroup {
     pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];
 
     /// Every kind that can use an address, or that shows what uses an address.
-    pub const LEDGER: &[KindGroup] = &[
+    pub const KNOWN_ADDRESSES: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,
         Self::OtherClusters,

@@ -36,11 +36,11 @@ pub fn check_keeps_endpoint(key: &Key, infra: &Value) -> Result<()> {
     let has_balancer =
         json::text(infra, "/spec/controlPlaneLoadBalancer/loadBalancerType") != Some("disabled");
     match OVERWRITING.iter().find(|(kind, _)| *kind == key.kind.name() && has_balancer) {
-        Some((_, cure)) => Err(refusal!(
+        Some((_, advice)) => Err(refusal!(
             "cannot set the endpoint of {key}, because its infrastructure provider overwrites the \
              endpoint with the address of its own load balancer"
         )
-        .hint(*cure)),
+        .hint(*advice)),
         None => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 //! them is free, and only their controller chooses.
 
 use super::{Decoded, KindGroup, Provider, Reader, claims};
-use crate::inventory::{ExternalRole, ExternalUse, Pool, Source};
+use crate::inventory::{ExternalRole, ExternalUse, Pool, UseKind};
 use crate::net::{AddressRange, AddressSet, has_variable};
 use crate::object::{Body, Kind, Object};
 
@@ -19,10 +19,10 @@ fn pool(object: Object, body: Body) -> Decoded {
         texts.map(|text| text.parse::<AddressRange>().map_err(serde::de::Error::custom)).collect()
     };
     let delegable = ranges("spec.prefixes")?.without(&ranges("spec.excludedPrefixes")?);
-    let holders = delegable
+    let external_uses = delegable
         .ranges()
-        .map(|range| ExternalUse::new(&object, range, Source::Range, Some(ExternalRole::Named("prefixes"))))
+        .map(|range| ExternalUse::new(&object, range, UseKind::Range, Some(ExternalRole::Named("prefixes"))))
         .collect();
     let pool = Pool { is_unfilled: object.is_unfilled_at("/spec"), delegates: true, ..Pool::new(object) };
-    Ok(pool.into_entry().with_external_uses(holders))
+    Ok(pool.into_entry().with_external_uses(external_uses))
 }

@@ -246,8 +246,8 @@ impl<'a> PortChange<'a> {
         self.port.reference(self.api.capabilities().name)
     }
 
-    pub(super) fn wiring(&self) -> Result<&Cabling<'a>> {
-        self.port.wiring.as_ref().ok_or_else(|| unknown_cabling(&self.port))
+    pub(super) fn cabling(&self) -> Result<&Cabling<'a>> {
+        self.port.cabling.as_ref().ok_or_else(|| unknown_cabling(&self.port))
     }
 
     /// The check that `--wait` follows. `look` gives the controller's error, and why the setting is not

@@ -8,7 +8,7 @@ use super::{AddressCell, Row, cells};
 
 /// Reads one CSV record as a row. An empty record or a comment gives `None`.
 pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
-    if record.unclosed_quote || record.cells.iter().any(|cell| holds_rows(header, cell)) {
+    if record.unclosed_quote || record.cells.iter().any(|cell| contains_rows(header, cell)) {
         return Err("a cell starts with a quote (\") that is never closed, so the cell includes the lines \
              below; close or remove the quote"
             .to_owned());
@@ -64,7 +64,7 @@ fn is_comment(header: &Header, record: &Record) -> Result<bool, String> {
 }
 
 /// Whether a cell contains whole rows. That happens when a second stray quote closes the first.
-fn holds_rows(header: &Header, cell: &str) -> bool {
+fn contains_rows(header: &Header, cell: &str) -> bool {
     let position = header.position(Column::Address).unwrap_or(0);
     cell.lines().skip(1).any(|line| {
         let parts: Vec<_> = line.split(char::from(header.delimiter)).map(str::trim).collect();

@@ -79,13 +79,13 @@ impl TreeBuilder<'_> {
         let is_linked = |port: &&PortRow| linked.clone().any(|it| (it.nic, it.mac) == (port.nic, port.mac));
         let state = Some(host.state.to_owned()).filter(|state| !state.is_empty());
         let mut tree = titled(host.key.to_string(), [state]).with(host.bmc.map(|it| fact("BMC", it)));
-        for pin in &host.pins {
-            let address = pin.address.map(|it| it.to_string()).unwrap_or_default();
+        for preallocation in &host.pins {
+            let address = preallocation.address.map(|it| it.to_string()).unwrap_or_default();
             let node = titled(
                 format!("Preallocated address {address}"),
-                [pin.pool.as_ref().map(ToString::to_string)],
+                [preallocation.pool.as_ref().map(ToString::to_string)],
             );
-            tree.children.push(node.with(self.findings(|it| pin.concerns(it))));
+            tree.children.push(node.with(self.findings(|it| preallocation.concerns(it))));
         }
         for port in host.ports.iter().filter(|port| !is_linked(port)) {
             let findings =

@@ -85,12 +85,12 @@ pub fn waiting(ui: &Ui, verdict: &FindingsReport, scope: &Scope, layout: TableLa
         text.push('\n');
     }
     if has_headers && !is_csv {
-        text.extend(shown.map(|group| cure(ui, group, findings, scope)));
+        text.extend(shown.map(|group| advice(ui, group, findings, scope)));
     }
     text
 }
 
-fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> String {
+fn advice(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> String {
     let first = group.first;
     let place =
         |finding: &Finding| finding.location.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();

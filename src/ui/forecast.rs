@@ -39,7 +39,7 @@ pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>,
 /// Shows the risks that the prompt is about to ask the user to accept.
 pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>, in_full: bool) {
     show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
-        let hints = finding.cures().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
+        let hints = finding.fix_and_advice().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
         ui.paragraph("Risk: ", RED.bold(), finding.sentence_with_code()) + &String::from_iter(hints)
     });
 }

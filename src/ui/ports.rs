@@ -48,7 +48,7 @@ pub fn table(rows: &[PortRow], has_namespaces: bool, layout: TableLayout) -> Str
         ("MAC", |row| cell(row.mac)),
         ("SWITCH", |row| cell(row.switch)),
         ("PORT", |row| cell(row.port)),
-        ("WIRING", |row| match row.wiring {
+        ("WIRING", |row| match row.cabling {
             Some(CablingSource::Lldp) => "LLDP".into(),
             Some(CablingSource::Typed) => "typed".into(),
             Some(CablingSource::Switch) | None => String::new(),

@@ -26,10 +26,10 @@ impl Tree {
     }
 
     pub fn draw(&self, width: Option<usize>) -> String {
-        self.draw_at("", "", width)
+        self.pool_use_at("", "", width)
     }
 
-    fn draw_at(&self, branch: &str, trunk: &str, width: Option<usize>) -> String {
+    fn pool_use_at(&self, branch: &str, trunk: &str, width: Option<usize>) -> String {
         let hanging = format!("{trunk}{}", if self.children.is_empty() { "  " } else { "│ " });
         let width = width.filter(|width| *width >= display_width(trunk) + NARROWEST);
         let options =
@@ -41,7 +41,7 @@ impl Tree {
         for (position, child) in self.children.iter().enumerate() {
             let (branch, rest) =
                 if position + 1 == self.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            text += &child.draw_at(&format!("{trunk}{branch}"), &format!("{trunk}{rest}"), width);
+            text += &child.pool_use_at(&format!("{trunk}{branch}"), &format!("{trunk}{rest}"), width);
         }
         text
     }

@@ -70,7 +70,7 @@ impl<'a> CurrentAllocations<'a> {
             .unwrap_or_default();
         let allocated =
             self.current.ip_addresses.iter().filter(|it| self.competes(it, pool)).map(|it| it.address);
-        allocated.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
+        allocated.chain(pool.preallocated.values().copied()).for_each(|address| free.remove(address));
         free
     }
 }
@@ -143,14 +143,14 @@ mod tests {
         #[test]
         fn chooses_high_free_addresses_and_none_twice(
             subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
-            held in prop::collection::btree_set(0..64u128, 0..40),
+            in_use in prop::collection::btree_set(0..64u128, 0..40),
             needed in 1..40usize,
             seed: u64,
         ) {
             let range: AddressRange = subnet.parse().unwrap();
             let all: AddressSet = [range].into_iter().collect();
-            let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
-            let before = all.without(&held);
+            let in_use: AddressSet = in_use.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
+            let before = all.without(&in_use);
             let mut free = before.clone();
             let mut random = fastrand::Rng::with_seed(seed);
             let drawn: BTreeSet<_> = (0..needed).filter_map(|_| take_random_high_address(&mut free, needed, &mut random)).collect();
@@ -158,7 +158,7 @@ mod tests {
             prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
             let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
             prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
-            prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
+            prop_assert!(free.ranges().count() <= in_use.ranges().count() + needed + 1);
         }
     }
 }

@@ -13,7 +13,7 @@ use super::flags::Selection;
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Command, Exit, Result, unusable, words};
-use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::inventory::{Cluster, Inventory, KnownAddresses};
 use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::object::{Key, Name};
@@ -58,16 +58,22 @@ async fn set_or_reserve(context: &Context, args: Args) -> Result<Exit> {
         let mut command = Reserve { args: &args, cluster, request };
         let inventory = write::load(&session, &command).await?;
         if !command.request.names_endpoint() {
-            wizard::ask(session.ui, &Ledger::new(&inventory), &command.cluster, None, &mut command.request)?;
+            wizard::ask(
+                session.ui,
+                &KnownAddresses::new(&inventory),
+                &command.cluster,
+                None,
+                &mut command.request,
+            )?;
         }
         return write::run_on(&session, &inventory, &command).await;
     }
     let mut command = SetEndpoint { args: &args, name: args.name.clone(), request };
     if !command.request.names_endpoint() {
-        let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
+        let inventory = session.load(Access::Read, &[Need::KnownAddresses]).await?;
         let cluster = find_cluster(&session, &inventory, &command)?;
-        let ledger = Ledger::new(&inventory);
-        wizard::ask(session.ui, &ledger, &cluster.object.key, Some(cluster), &mut command.request)?;
+        let known_addresses = KnownAddresses::new(&inventory);
+        wizard::ask(session.ui, &known_addresses, &cluster.object.key, Some(cluster), &mut command.request)?;
         command.name = Some(Name::bare(cluster.object.name()));
     }
     write::run(&session, &command).await
@@ -86,7 +92,7 @@ impl WriteCommand for SetEndpoint<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = Need::Ledger.for_addresses(
+        let mut needs = Need::KnownAddresses.for_addresses(
             self.request.pool.as_slice(),
             &[KindGroup::Deployments, KindGroup::ResourceGroups],
         );
@@ -98,8 +104,8 @@ impl WriteCommand for SetEndpoint<'_> {
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let key = &find_cluster(session, inventory, self)?.object.key;
         let parts = inventory.cluster_parts.clone().ok_or_else(|| unusable!("{key} could not be read"))?;
-        let ledger = Ledger::new(inventory);
-        let mut allocator = Allocator::new(&ledger, self.flags().without_controller);
+        let known_addresses = KnownAddresses::new(inventory);
+        let mut allocator = Allocator::new(&known_addresses, self.flags().without_controller);
         Ok(vec![endpoint::plan(&mut allocator, parts, &self.request)?])
     }
 }

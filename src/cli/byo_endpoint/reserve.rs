@@ -10,7 +10,7 @@ use crate::apply::Run;
 use crate::cli::session::Session;
 use crate::cli::write::{Flags, WriteCommand};
 use crate::guard::Forecast;
-use crate::inventory::{Cluster, Host, Inventory, Ledger};
+use crate::inventory::{Cluster, Host, Inventory, KnownAddresses};
 use crate::load::Need;
 use crate::object::Key;
 use crate::plan::endpoint::{self, EndpointRequest, Reserved};
@@ -31,8 +31,8 @@ pub struct Reserve<'a> {
 
 impl Reserve<'_> {
     fn reserved(&self, inventory: &Inventory) -> Result<Reserved> {
-        let ledger = Ledger::new(inventory);
-        let mut allocator = Allocator::new(&ledger, self.flags().without_controller);
+        let known_addresses = KnownAddresses::new(inventory);
+        let mut allocator = Allocator::new(&known_addresses, self.flags().without_controller);
         endpoint::reserve(&mut allocator, &self.cluster, &self.request)
     }
 }
@@ -44,7 +44,7 @@ impl WriteCommand for Reserve<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(self.request.pool.as_slice(), &[])
+        Need::KnownAddresses.for_addresses(self.request.pool.as_slice(), &[])
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

@@ -4,7 +4,7 @@ use strum::EnumMessage;
 
 use super::args;
 use crate::advice::{Command, Hint, Result, words};
-use crate::inventory::{Cluster, Endpoint, Ledger};
+use crate::inventory::{Cluster, Endpoint, KnownAddresses};
 use crate::net::endpoint::parse_port;
 use crate::object::{Key, Name};
 use crate::plan::endpoint::EndpointRequest;
@@ -30,7 +30,7 @@ pub fn choose_cluster<'a>(ui: &Ui, mut clusters: Vec<&'a Cluster>) -> Result<&'a
 /// Prompts for the endpoint. `target` is absent with `--reserve-only`.
 pub fn ask(
     ui: &Ui,
-    ledger: &Ledger,
+    known_addresses: &KnownAddresses,
     cluster: &Key,
     target: Option<&Cluster>,
     request: &mut EndpointRequest,
@@ -50,7 +50,11 @@ pub fn ask(
         request.public_ip_name = Some(ui.input("Public IP name:", help, "", args::public_ip_name)?);
     }
     let takes_name = target.is_some() && matches!(request.mode, None | Some(EndpointMode::ExternalLb));
-    match if is_public { EndpointSource::Name } else { choose_source(ui, ledger, cluster, takes_name)? } {
+    match if is_public {
+        EndpointSource::Name
+    } else {
+        choose_source(ui, known_addresses, cluster, takes_name)?
+    } {
         EndpointSource::Pool(pool) => request.pool = Some(pool),
         EndpointSource::Address => {
             take(request, ui.input("IP address:", "For example, 192.0.2.10", "", args::address)?)
@@ -85,11 +89,16 @@ pub fn ask(
     Ok(())
 }
 
-fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> Result<EndpointSource> {
-    let pools: Vec<_> = ledger.inventory().pools_for(&cluster.namespace).collect();
+fn choose_source(
+    ui: &Ui,
+    known_addresses: &KnownAddresses,
+    cluster: &Key,
+    takes_name: bool,
+) -> Result<EndpointSource> {
+    let pools: Vec<_> = known_addresses.inventory().pools_for(&cluster.namespace).collect();
     let usable = pools.iter().filter(|pool| pool.invalid.is_none()).filter_map(|pool| {
         let key = pool.key();
-        let free = pool.layout.as_ref().map(|_| ledger.free(pool).size());
+        let free = pool.layout.as_ref().map(|_| known_addresses.free(pool).size());
         let is_ambiguous = pools.iter().any(|other| other.key().name == key.name && other.key() != key);
         let name = Name { kind: is_ambiguous.then(|| key.kind.name().to_owned()), name: key.name.clone() };
         let room = free.map_or(String::new(), |free| format!(" ({} free)", words::amount(free)));

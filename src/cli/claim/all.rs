@@ -6,7 +6,7 @@ use crate::diagnose::{self, Code};
 use crate::object::Scope;
 use crate::plan::Allocator;
 use crate::plan::claim::{
-    ClaimRequest, ClaimTarget, Intent, NicName, WaitReason, has_ip_configuration, has_leftovers, holds,
+    ClaimRequest, ClaimTarget, Intent, NicName, WaitReason, has_ip_configuration, has_leftovers, wait_reasons,
 };
 
 /// The requests that `--all` stands for.
@@ -18,7 +18,7 @@ pub fn requests_for_all_waiting<'a>(
     cause: Option<Code>,
 ) -> Vec<ClaimRequest> {
     let fleet = allocator.fleet;
-    let mut findings = diagnose::waiting::findings(allocator.ledger, scope);
+    let mut findings = diagnose::waiting::findings(allocator.known_addresses, scope);
     findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
     let nics = findings.iter().filter_map(|it| Some((&*it.object.namespace, it.machine.as_deref()?, it.nic)));
     let found: HashSet<_> = nics.collect();
@@ -28,8 +28,12 @@ pub fn requests_for_all_waiting<'a>(
         let mut candidates =
             (0..view.nics.len()).filter(|index| named.is_none_or(|named| named == Some(*index)));
         let has_finding = |index| found.contains(&(view.key().namespace.as_str(), view.name(), Some(index)));
-        let holds = holds(allocator, view);
-        let is_wanted = |index: usize| match (cause, holds.iter().find(|(held, _)| *held == index), intent) {
+        let wait_reasons = wait_reasons(allocator, view);
+        let is_wanted = |index: usize| match (
+            cause,
+            wait_reasons.iter().find(|(waiting, _)| *waiting == index),
+            intent,
+        ) {
             (Some(_), _, _) => has_finding(index) && !view.has_booted(),
             (None, None, _) | (None, Some((_, WaitReason::Unaddressed)), None) => false,
             // `--all` does not switch a NIC away from a pool that may allocate its address at any moment.

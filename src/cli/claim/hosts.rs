@@ -7,7 +7,7 @@ use crate::inventory::switching::BareMetalHost;
 use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, Scope};
-use crate::plan::preallocation::PinRequest;
+use crate::plan::preallocation::PreallocationRequest;
 use crate::sheet::{AddressCell, Row};
 
 /// Rejects what cannot work before any connection is made.
@@ -45,32 +45,37 @@ pub(super) fn check(args: &Args) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn named(inventory: &Inventory, scope: &Scope, args: &Args) -> Result<Vec<PinRequest>> {
+pub(super) fn named(inventory: &Inventory, scope: &Scope, args: &Args) -> Result<Vec<PreallocationRequest>> {
     let mut requests = Vec::new();
     let mut failures = Vec::new();
     for name in &args.targets {
         match find(inventory, scope, &name.name) {
-            Ok(host) => {
-                requests.extend((0..args.pool.len().max(args.address.len())).map(|index| PinRequest {
+            Ok(host) => requests.extend((0..args.pool.len().max(args.address.len())).map(|index| {
+                PreallocationRequest {
                     host: host.clone(),
                     pool: args.pool.get(index).or(args.pool.first()).cloned(),
                     address: args.address.get(index).copied(),
                     line: None,
-                }))
-            }
+                }
+            })),
             Err(failure) => failures.push(failure),
         }
     }
     Failure::unless_empty(failures).map(|()| requests)
 }
 
-pub(super) fn of_row(inventory: &Inventory, scope: &Scope, row: &Row, args: &Args) -> Result<PinRequest> {
+pub(super) fn of_row(
+    inventory: &Inventory,
+    scope: &Scope,
+    row: &Row,
+    args: &Args,
+) -> Result<PreallocationRequest> {
     let address = match row.address {
         AddressCell::Fixed { address, prefix } => Some(from_sheet::address_spec(address, prefix)),
         _ => None,
     };
     let pool = from_sheet::pool_of(row)?.or(args.pool.first().cloned());
-    Ok(PinRequest { host: find(inventory, scope, &row.name)?, pool, address, line: Some(row.line) })
+    Ok(PreallocationRequest { host: find(inventory, scope, &row.name)?, pool, address, line: Some(row.line) })
 }
 
 /// With `-f`, only the pool is edited, so the BareMetalHost may be in the cluster and not in the files.

@@ -14,7 +14,7 @@ use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
 use crate::diagnose::Code;
-use crate::inventory::{Claim, Inventory, Ledger};
+use crate::inventory::{Claim, Inventory, KnownAddresses};
 use crate::load::Need;
 use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
@@ -22,7 +22,7 @@ use crate::object::Name;
 use crate::plan::claim::{
     self, ClaimRequest, ClaimTarget, Dhcp, Intent, IpConfiguration, NicName, WaitReason,
 };
-use crate::plan::preallocation::{self, PinRequest};
+use crate::plan::preallocation::{self, PreallocationRequest};
 use crate::plan::{Allocator, Job, refusals};
 use crate::providers::{self, KindGroup};
 use crate::sheet::{self, Sheet};
@@ -220,17 +220,18 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
     let named = nics.iter().flat_map(|args| args.pool.clone());
     let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(named).collect();
-    let mut command = Claims { args: &args, pools, requests: Vec::new(), pins: Vec::new(), sheet: None };
+    let mut command =
+        Claims { args: &args, pools, requests: Vec::new(), preallocations: Vec::new(), sheet: None };
     let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
-    let ledger = Ledger::new(&inventory);
-    let allocator = Allocator::new(&ledger, args.allocation_flags.without_controller);
+    let known_addresses = KnownAddresses::new(&inventory);
+    let allocator = Allocator::new(&known_addresses, args.allocation_flags.without_controller);
 
     if let Some(sheet) = &sheet {
         let scope = &session.scope;
         let failures;
         if is_of_hosts {
-            (command.pins, failures) = from_sheet::requests(sheet, scope, |row, scope, _| {
+            (command.preallocations, failures) = from_sheet::requests(sheet, scope, |row, scope, _| {
                 hosts::of_row(&inventory, scope, row, &args)
             });
         } else {
@@ -241,16 +242,16 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         }
         command.sheet = Some((sheet, failures));
     } else if is_of_hosts {
-        command.pins = hosts::named(&inventory, &session.scope, &args)?;
+        command.preallocations = hosts::named(&inventory, &session.scope, &args)?;
     } else if args.all {
         for args in &nics {
             let scope = &session.scope;
             let nic = args.nic.as_ref();
-            let held =
+            let waiting =
                 all::requests_for_all_waiting(&allocator, scope, nic, args.intent().as_ref(), args.cause);
-            let machines = held.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
+            let machines = waiting.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
             args.ensure_one_address_per_target(machines.count())?;
-            command.requests.extend(held);
+            command.requests.extend(waiting);
         }
         if command.requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
@@ -259,10 +260,11 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         for args in &nics {
             command.requests.extend(named_requests(&allocator, &session, args)?);
         }
-        let machines = command.requests.iter().filter_map(|it| it.machine(&ledger.fleet));
-        let mut holds = machines.flat_map(|view| claim::holds(&allocator, view));
-        let needs_choice =
-            can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != WaitReason::Waiting);
+        let machines = command.requests.iter().filter_map(|it| it.machine(&known_addresses.fleet));
+        let mut wait_reasons = machines.flat_map(|view| claim::wait_reasons(&allocator, view));
+        let needs_choice = can_prompt
+            && !args.writing.yes
+            && wait_reasons.any(|(_, wait_reason)| wait_reason != WaitReason::Waiting);
         if args.intent().is_none() && (command.requests.is_empty() || needs_choice) {
             return wizard::run(&session, &allocator, command).await;
         }
@@ -276,7 +278,7 @@ struct Claims<'a> {
     pools: Vec<Name>,
     requests: Vec<ClaimRequest>,
     /// The preallocations to make if the targets are BareMetalHosts. `requests` is then empty.
-    pins: Vec<PinRequest>,
+    preallocations: Vec<PreallocationRequest>,
     /// The CSV file, with the failures of its invalid rows.
     sheet: Option<(&'a Sheet, Vec<Failure>)>,
 }
@@ -288,16 +290,16 @@ impl WriteCommand for Claims<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Ledger.for_addresses(&self.pools, &KIND_GROUPS)
+        Need::KnownAddresses.for_addresses(&self.pools, &KIND_GROUPS)
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let ledger = Ledger::new(inventory);
-        let allocator = &mut Allocator::new(&ledger, self.flags().without_controller);
-        let planned = if self.pins.is_empty() {
+        let known_addresses = KnownAddresses::new(inventory);
+        let allocator = &mut Allocator::new(&known_addresses, self.flags().without_controller);
+        let planned = if self.preallocations.is_empty() {
             claim::plan(allocator, &self.requests)
         } else {
-            preallocation::plan(allocator, &self.pins)
+            preallocation::plan(allocator, &self.preallocations)
         };
         match (planned, &self.sheet) {
             (Err(failure), Some((sheet, failures))) => {
@@ -363,7 +365,11 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
     }
     let views = allocator.fleet.views().filter(|view| view.is_in(scope));
     let unaddressed = views
-        .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == WaitReason::Unaddressed))
+        .filter(|view| {
+            claim::wait_reasons(allocator, view)
+                .iter()
+                .any(|(_, wait_reason)| *wait_reason == WaitReason::Unaddressed)
+        })
         .count();
     if unaddressed > 0 && args.intent().is_none() && args.cause.is_none() {
         let machines = words::count(unaddressed, "Machine");

@@ -13,7 +13,7 @@ use crate::cli::template::SetTemplate;
 use crate::cli::write;
 use crate::diagnose;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Ledger, MachineView, Nic, Pool};
+use crate::inventory::{KnownAddresses, MachineView, Nic, Pool};
 use crate::model::nic::no_ip;
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, check_on_link, parse_address};
@@ -63,7 +63,7 @@ pub(super) async fn run(
     let ui = session.ui;
     let args = command.args;
     let named = std::mem::take(&mut command.requests);
-    let findings = diagnose::waiting::findings(allocator.ledger, &session.scope);
+    let findings = diagnose::waiting::findings(allocator.known_addresses, &session.scope);
     let picked = if named.is_empty() { pick(session, allocator, &findings)? } else { named };
     if picked.is_empty() {
         session.require_namespace(allocator.inventory)?;
@@ -100,7 +100,7 @@ pub(super) async fn run(
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
         return Ok(exit);
     }
-    offer_templates(session, allocator.ledger, &batches, args).await
+    offer_templates(session, allocator.known_addresses, &batches, args).await
 }
 
 fn pick<'a>(session: &Session, allocator: &Allocator<'a>, findings: &[Finding]) -> Result<Vec<ClaimRequest>> {
@@ -111,16 +111,18 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>, findings: &[Finding]) 
     let label = |key: &Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
     };
-    for view in fleet.views().filter(|view| view.is_in(scope) && !claim::holds(allocator, view).is_empty()) {
+    for view in
+        fleet.views().filter(|view| view.is_in(scope) && !claim::wait_reasons(allocator, view).is_empty())
+    {
         let own = findings.iter().filter(|finding| finding.is_of(view));
         if let Some((nic, cause)) = own.filter_map(|finding| Some((finding.nic?, &finding.cause))).next() {
             table.row([label(view.key(), view.name().to_owned()), format!("NIC {nic}: {cause}")]);
             targets.push(ClaimTarget::Machine { infra: view.key().clone(), nic: None, intent: None });
         }
     }
-    let is_curable =
+    let can_be_fixed =
         |it: &&Finding| it.nic.is_none() && !it.fixes.is_empty() && it.code != Code::ClaimStranded;
-    for finding in findings.iter().filter(is_curable) {
+    for finding in findings.iter().filter(can_be_fixed) {
         if let Some(claim) = fleet.inventory.claims.get(&finding.object) {
             let name = format!("claim/{}", finding.object.name);
             table.row([label(&finding.object, name), finding.cause.clone()]);
@@ -147,16 +149,18 @@ fn group<'a>(
             settled.push(request);
             continue;
         };
-        let mut holds = claim::holds(allocator, view);
-        holds.retain(|(index, _)| {
+        let mut wait_reasons = claim::wait_reasons(allocator, view);
+        wait_reasons.retain(|(index, _)| {
             only.is_none_or(|only| only.find(&view.nics).is_ok_and(|named| named == *index))
         });
         // A NIC that waits only because another NIC is stuck needs no prompt.
-        if holds.iter().any(|(_, hold)| *hold != WaitReason::Waiting) {
-            holds.retain(|(_, hold)| *hold != WaitReason::Waiting);
+        if wait_reasons.iter().any(|(_, wait_reason)| *wait_reason != WaitReason::Waiting) {
+            wait_reasons.retain(|(_, wait_reason)| *wait_reason != WaitReason::Waiting);
         }
-        settled.extend(holds.is_empty().then_some(request));
-        for (index, nic) in holds.iter().filter_map(|(index, _)| Some((*index, view.nics.get(*index)?))) {
+        settled.extend(wait_reasons.is_empty().then_some(request));
+        for (index, nic) in
+            wait_reasons.iter().filter_map(|(index, _)| Some((*index, view.nics.get(*index)?)))
+        {
             let key = (&view.key().namespace, index, &nic.network, &nic.pools);
             let new = || Batch { views: Vec::new(), nic: index, intent: None };
             batches.entry(key).or_insert_with(new).views.push(view);
@@ -184,7 +188,7 @@ fn ask(
         return Ok(None);
     };
     let namespace = &view.key().namespace;
-    let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, WaitReason::Waiting));
+    let is_waiting = claim::wait_reasons(allocator, view).contains(&(batch.nic, WaitReason::Waiting));
     let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
     let mut options = Vec::from_iter(
         is_waiting
@@ -212,9 +216,10 @@ fn ask(
     }
     // The default is the fix that `status` prints first.
     let own = findings.iter().filter(|finding| finding.is_of(view) && finding.nic == Some(batch.nic));
-    let mut cures = own.flat_map(Finding::commands);
-    let first =
-        cures.find(|it| it.room.is_none_or(|room| room >= batch.views.len() as u128)).map(Command::shape);
+    let mut fix_and_advice = own.flat_map(Finding::commands);
+    let first = fix_and_advice
+        .find(|it| it.room.is_none_or(|room| room >= batch.views.len() as u128))
+        .map(Command::shape);
     let claim = || Command::new("claim").option("--nic", batch.nic);
     options.sort_by_key(|(_, choice)| {
         first.is_none() || choice.intent().map(|it| it.as_flags(claim())) != first
@@ -292,22 +297,22 @@ fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
 /// Offers to put each setting in the machine template, if new Machines would otherwise wait too.
 async fn offer_templates(
     session: &Session<'_>,
-    ledger: &Ledger<'_>,
+    known_addresses: &KnownAddresses<'_>,
     batches: &[Batch<'_>],
     args: &Args,
 ) -> Result<Exit> {
-    let inventory = ledger.inventory();
+    let inventory = known_addresses.inventory();
     for batch in batches {
         let Some(intent) =
             batch.intent.as_ref().filter(|intent| !matches!(intent.source, IpConfiguration::Static(_)))
         else {
             continue;
         };
-        let held_again = batch.views.iter().filter(|view| {
+        let waits_again = batch.views.iter().filter(|view| {
             claim::waiting_nics_of_template(inventory, view)
                 .is_some_and(|(_, nics)| nics.contains(&batch.nic))
         });
-        let groups = held_again.filter_map(|view| claim::group_of(inventory, view));
+        let groups = waits_again.filter_map(|view| claim::group_of(inventory, view));
         let keys: BTreeSet<_> = groups.map(|it| &it.object.key).collect();
         for key in keys {
             session.ui.show("\n");

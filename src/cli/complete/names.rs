@@ -17,7 +17,7 @@ use crate::ui::Ui;
 
 use crate::diagnose::{Code, waiting};
 use crate::inventory::switching::Fabric;
-use crate::inventory::{Fleet, Inventory, Ledger, MachineGroup, Nic};
+use crate::inventory::{Fleet, Inventory, KnownAddresses, MachineGroup, Nic};
 use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::object::{Name, Object, Scope};
@@ -28,7 +28,7 @@ const DEADLINE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 enum Subject {
-    Held,
+    Waiting,
     Described,
     Pools,
     Clusters,
@@ -60,7 +60,7 @@ impl Subject {
         [argument.get_id().as_str()].into_iter().chain(value_names).find_map(|name| {
             Some(match name.split('|').next()?.to_lowercase().as_str() {
                 "host" | "hosts" => Self::Hosts,
-                "machine" => Self::Held,
+                "machine" => Self::Waiting,
                 "described" => Self::Described,
                 "pool" => Self::Pools,
                 "cluster" | "cluster_name" => Self::Clusters,
@@ -135,7 +135,7 @@ impl Search {
                 return Some(bare(kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
             }
             Subject::Namespaces => Need::Everywhere(&[KindGroup::Namespaces]),
-            Subject::Held => Need::Waiting,
+            Subject::Waiting => Need::Waiting,
             Subject::Described => {
                 Need::InScope(&[KindGroup::Machines, KindGroup::Clusters, KindGroup::Hosts])
             }
@@ -161,7 +161,7 @@ impl Search {
 
     fn names(&self, inventory: &Inventory, scope: &Scope) -> Candidates {
         match self.subject {
-            Subject::Held => held(inventory, scope),
+            Subject::Waiting => waiting(inventory, scope),
             Subject::Described => {
                 let machines = inventory.machines.iter().map(|it| ("", &it.object));
                 let clusters = inventory.clusters.iter().map(|it| ("cluster/", &it.object));
@@ -200,9 +200,9 @@ fn bare(names: impl Iterator<Item: ToString>) -> Candidates {
 }
 
 /// What `status` lists and has not booted, described by its cause.
-fn held(inventory: &Inventory, scope: &Scope) -> Candidates {
+fn waiting(inventory: &Inventory, scope: &Scope) -> Candidates {
     let mut names = Candidates::new();
-    let findings = waiting::findings(&Ledger::new(inventory), scope).into_iter();
+    let findings = waiting::findings(&KnownAddresses::new(inventory), scope).into_iter();
     for finding in findings.filter(|finding| finding.code != Code::GuestSilent) {
         let claim = inventory.claims.get(&finding.object).map(|_| format!("claim/{}", finding.object.name));
         names.extend(finding.machine.into_iter().chain(claim).map(|name| (name, finding.cause.clone())));

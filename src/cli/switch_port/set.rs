@@ -162,10 +162,10 @@ impl Args {
                  NICs, or one for each.",
             ));
         }
-        for ((_, wiring), (switch, port)) in
+        for ((_, cabling), (switch, port)) in
             request.nics.iter_mut().zip(self.switch.iter().cycle().zip(&self.port))
         {
-            *wiring = Some(Typed { switch: switch.clone(), port: port.clone() });
+            *cabling = Some(Typed { switch: switch.clone(), port: port.clone() });
         }
         Ok(request)
     }

@@ -63,7 +63,7 @@ pub fn ports<'a>(
         }
         request.nics.extend(bonded.into_iter().map(|nic| (nic, None)));
     }
-    for port in planner.named_ports(target, request)?.iter().filter(|port| port.wiring.is_none()) {
+    for port in planner.named_ports(target, request)?.iter().filter(|port| port.cabling.is_none()) {
         let nic = &port.nic;
         let help = "LLDP does not report the switch. Enter its name or MAC address";
         let switch = ui.input(&format!("Which switch is {nic} cabled to?"), help, "", word)?;
@@ -74,7 +74,8 @@ pub fn ports<'a>(
             word,
         )?;
         let entries = request.nics.iter_mut().filter(|(id, _)| id.is(nic));
-        entries.for_each(|(_, wiring)| *wiring = Some(Typed { switch: switch.clone(), port: port.clone() }));
+        entries
+            .for_each(|(_, cabling)| *cabling = Some(Typed { switch: switch.clone(), port: port.clone() }));
     }
     let ports = planner.named_ports(target, request)?;
     let several = ports.iter().map(|port| planner.candidate_apis(port, request)).find(|apis| apis.len() > 1);
@@ -158,7 +159,7 @@ pub fn vlans(
 }
 
 fn place(port: &PortView) -> String {
-    port.wiring.as_ref().map_or("switch port unknown".into(), ToString::to_string)
+    port.cabling.as_ref().map_or("switch port unknown".into(), ToString::to_string)
 }
 
 fn present(planner: &PortPlanner, port: &PortView) -> String {

@@ -13,7 +13,7 @@ use super::session::Session;
 use crate::advice::{Code, Exit, Failure, FailureKind, Note, Result, unusable, words};
 use crate::apply::{self, Observer, Run, Runner};
 use crate::guard::Forecast;
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::load::{Access, Need};
 use crate::manifest;
 use crate::object::Key;
@@ -97,10 +97,10 @@ pub async fn run_on(
     check_all_or_nothing(session, &runs)?;
     let mut forecast = Forecast::default();
     if runs.iter().any(is_pending) {
-        let ledger = Ledger::new(inventory);
-        forecast = risks::forecast(session, &ledger, &runs)?;
+        let known_addresses = KnownAddresses::new(inventory);
+        forecast = risks::forecast(session, &known_addresses, &runs)?;
         let mut consent = AcceptedRisks::new([&writing.allow, allowed].concat());
-        let review = Review { session, ledger: &ledger, writing };
+        let review = Review { session, known_addresses: &known_addresses, writing };
         let prompt_result = review.show_and_ask(&mut runs, &mut forecast, &mut consent);
         let is_blocked = forecast.risks.iter().any(|risk| !consent.covers(risk));
         if is_blocked
@@ -119,9 +119,11 @@ pub async fn run_on(
                 .await
                 .map_err(|failure| failure.about("cannot read the cluster again after the prompt"))?;
             replace_with_replanned(&mut runs, command.plan(session, &current).map_err(since)?, since);
-            let ledger = Ledger::new(&current);
-            let mut renewed = risks::forecast(session, &ledger, &runs)?;
-            risks::skip_risky_runs(session, &ledger, &mut runs, &mut renewed, |risk| consent.covers(risk))?;
+            let known_addresses = KnownAddresses::new(&current);
+            let mut renewed = risks::forecast(session, &known_addresses, &runs)?;
+            risks::skip_risky_runs(session, &known_addresses, &mut runs, &mut renewed, |risk| {
+                consent.covers(risk)
+            })?;
             forecast.risks.extend(renewed.risks.into_iter().filter(|risk| !consent.covers(risk)));
             ui.end();
             check_all_or_nothing(session, &runs)?;

@@ -6,14 +6,14 @@ use crate::apply::Run;
 use crate::cli::flags::Writing;
 use crate::cli::session::Session;
 use crate::guard::{self, Forecast, PredictedRisk};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::plan::{Job, Step};
 use crate::ui::preview::{self, Destination};
 use crate::ui::{self, Format, prompt};
 
 pub struct Review<'a> {
     pub session: &'a Session<'a>,
-    pub ledger: &'a Ledger<'a>,
+    pub known_addresses: &'a KnownAddresses<'a>,
     pub writing: &'a Writing,
 }
 
@@ -26,7 +26,7 @@ impl Review<'_> {
         forecast: &mut Forecast,
         consent: &mut AcceptedRisks,
     ) -> Result<()> {
-        let Self { session, ledger, writing } = *self;
+        let Self { session, known_addresses, writing } = *self;
         let ui = session.ui;
         let in_full = writing.output == Some(Format::Wide);
         let steps = || runs.iter().filter(|run| is_pending(run)).flat_map(|run| &run.job.steps);
@@ -38,11 +38,11 @@ impl Review<'_> {
         let destination = self.destination(allocates);
         let is_long = has_steps && preview::show(ui, &jobs_with_work(runs), forecast, destination, in_full)?;
         let is_open = |risk: &PredictedRisk| may_ask && risk.can_be_allowed();
-        risks::skip_risky_runs(session, ledger, runs, forecast, |risk| {
+        risks::skip_risky_runs(session, known_addresses, runs, forecast, |risk| {
             consent.covers(risk) || is_open(risk)
         })?;
         ui::forecast::show_findings(ui, &forecast.findings, in_full);
-        session.warn_of_blind_spots(ledger.inventory());
+        session.warn_of_blind_spots(known_addresses.inventory());
         ui::forecast::show_allowed(ui, forecast.risks.iter().filter(|risk| consent.covers(risk)), in_full);
         if !runs.iter().any(is_pending) {
             return Ok(());
@@ -78,7 +78,7 @@ impl Review<'_> {
                 consent.accept(open);
                 return Ok(());
             }
-            risks::skip_risky_runs(session, ledger, runs, forecast, |risk| consent.covers(risk))?;
+            risks::skip_risky_runs(session, known_addresses, runs, forecast, |risk| consent.covers(risk))?;
             let rest = runs.iter().filter(|run| is_pending(run)).count();
             if rest == 0 || session.manifests.is_some() {
                 return Err(prompt::declined());

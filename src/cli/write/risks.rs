@@ -7,7 +7,7 @@ use crate::advice::{Code, Result};
 use crate::apply::Run;
 use crate::cli::session::Session;
 use crate::guard::{self, Forecast, NumberedJob, PredictedRisk};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::object::Key;
 
 /// The risks that the user has accepted.
@@ -46,9 +46,9 @@ fn pending_jobs(runs: &[Run]) -> Vec<NumberedJob<'_>> {
 }
 
 /// Predicts the result of the runs that are due.
-pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Forecast> {
+pub fn forecast(session: &Session, known_addresses: &KnownAddresses, runs: &[Run]) -> Result<Forecast> {
     let started = Instant::now();
-    let forecast = guard::forecast(ledger, &pending_jobs(runs), session.manifests.is_some());
+    let forecast = guard::forecast(known_addresses, &pending_jobs(runs), session.manifests.is_some());
     session.trace(format!("judged the result in {} ms", started.elapsed().as_millis()));
     forecast
 }
@@ -68,7 +68,7 @@ pub fn note_obstacles(runs: &mut [Run], forecast: &Forecast) {
 /// because one job's result may have relied on a job that is now left out. The forecast is updated.
 pub fn skip_risky_runs(
     session: &Session,
-    ledger: &Ledger,
+    known_addresses: &KnownAddresses,
     runs: &mut [Run],
     forecast: &mut Forecast,
     is_accepted: impl Fn(&PredictedRisk) -> bool,
@@ -78,7 +78,7 @@ pub fn skip_risky_runs(
             !is_accepted(risk) && risk.jobs.iter().all(|number| runs.get(*number).is_some_and(is_pending))
         };
         let open = forecast.risks.iter_mut().filter(is_open);
-        guard::narrow_shortages(ledger, &pending_jobs(runs), session.manifests.is_some(), open)?;
+        guard::narrow_shortages(known_addresses, &pending_jobs(runs), session.manifests.is_some(), open)?;
         let mut by_run: BTreeMap<usize, Vec<&PredictedRisk>> = BTreeMap::new();
         for risk in forecast.risks.iter().filter(|risk| !is_accepted(risk)) {
             for number in risk.jobs.iter().filter(|number| runs.get(**number).is_some_and(is_pending)) {
@@ -96,7 +96,7 @@ pub fn skip_risky_runs(
         if !runs.iter().any(is_pending) {
             return Ok(());
         }
-        let rest = self::forecast(session, ledger, runs)?;
+        let rest = self::forecast(session, known_addresses, runs)?;
         let is_of_left_out = |number: &usize| !runs.get(*number).is_some_and(is_pending);
         forecast.risks.retain(|risk| !is_accepted(risk) && risk.jobs.iter().any(is_of_left_out));
         forecast.risks.extend(rest.risks);

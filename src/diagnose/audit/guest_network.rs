@@ -48,7 +48,9 @@ fn is_disproved_by_joining(kind: ProblemKind) -> bool {
 
 /// The template that has a machine's networks.
 fn template_of<'a>(view: &MachineView<'a>) -> Option<&'a Key> {
-    view.server.as_ref().map_or(view.infra.template.as_ref(), |server| server.template_key)
+    view.metal_machine
+        .as_ref()
+        .map_or(view.infra.template.as_ref(), |metal_machine| metal_machine.template_key)
 }
 
 impl<'a> NetworkAuditor<'_, 'a> {
@@ -172,7 +174,7 @@ impl<'a> NetworkAuditor<'_, 'a> {
         let of_groups = inventory.groups.iter().flat_map(|group| {
             group.template.iter().chain(inventory.data_template_of(group).map(|data| &data.object.key))
         });
-        let of_servers = fleet.views().filter_map(|view| view.server.as_ref()?.template_key);
+        let of_servers = fleet.views().filter_map(|view| view.metal_machine.as_ref()?.template_key);
         let used = HashSet::<_>::from_iter(of_groups.chain(of_servers));
         let is_lone = |object: &Object| {
             object.is_from_file()
@@ -222,7 +224,7 @@ fn finding(key: &Key, who: &str, guest: &GuestNetwork, problem: &Problem) -> Fin
         may_be_intended: problem.kind == ProblemKind::DefaultRouteTaken,
         ..Finding::new(code, key, problem.message(who))
             .severity(severity)
-            .hint(problem.cure.as_str())
+            .hint(problem.advice.as_str())
             .hints(caveat)
     }
 }

@@ -8,7 +8,7 @@ use super::Audit;
 use super::reports::ReportRole;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Holding, MachineView, Source};
+use crate::inventory::{AddressUse, MachineView, UseKind};
 use crate::net::Family;
 
 /// Leaves out the Machines and addresses that the `known` findings already explain.
@@ -17,8 +17,8 @@ pub(super) fn findings(audit: &Audit, known: &[Finding]) -> Vec<Finding> {
     let drifted: HashSet<_> = with_code(Code::AddressDrift).map(|it| &it.object).collect();
     let doubled: HashSet<_> = with_code(Code::DuplicateAddress).filter_map(|it| it.address).collect();
     let views = audit.fleet.views().filter(|it| it.is_in(audit.scope) && !drifted.contains(it.key()));
-    let shared = audit.ledger.iter().filter(|(address, _)| !doubled.contains(address));
-    let reused = shared.filter_map(|(address, holdings)| reused(audit, address, holdings));
+    let shared = audit.known_addresses.iter().filter(|(address, _)| !doubled.contains(address));
+    let reused = shared.filter_map(|(address, address_uses)| reused(audit, address, address_uses));
     views.filter_map(|view| not_applied(audit, view)).chain(reused).collect()
 }
 
@@ -47,11 +47,12 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
     let (nic, lacking) = given.iter().copied().find(|(_, address)| !reported.contains(address))?;
     let family = Family::of(lacking);
     let is_stray = |address: &&IpAddr| {
-        let mut reports = audit.ledger.at(**address).iter().filter(|it| it.source == Source::Reported);
+        let mut reports =
+            audit.known_addresses.at(**address).iter().filter(|it| it.source == UseKind::Reported);
         Family::of(**address) == family
             && given.iter().all(|(_, own)| own != *address)
             && reports
-                .find(|it| it.holder == view.key())
+                .find(|it| it.used_by == view.key())
                 .is_some_and(|it| audit.reports.role(**address, it).is_some())
     };
     let leases = view.nics.iter().filter(|it| it.dhcp(family) || !it.unreadable.is_empty()).count();
@@ -70,32 +71,32 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
 
 /// An address that a new Machine has while the old Machine is still being deleted. Kubernetes then has two
 /// Nodes with one address, and removing the old Node can cut off the new one.
-fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> Option<Finding> {
-    let is_being_garbage_collected = |it: &Holding| {
-        it.source_object.is_deleting() || audit.fleet.view(it.holder).is_some_and(MachineView::is_deleting)
+fn reused<'a>(audit: &Audit<'a>, address: IpAddr, address_uses: &[AddressUse<'a>]) -> Option<Finding> {
+    let is_being_garbage_collected = |it: &AddressUse| {
+        it.source_object.is_deleting() || audit.fleet.view(it.used_by).is_some_and(MachineView::is_deleting)
     };
-    let old = holdings
-        .iter()
-        .find(|it| it.source == Source::Reported && it.source_object.is_deleting() && it.abroad.is_none())?;
-    let is_own = |report: &Holding<'a>| {
+    let old = address_uses.iter().find(|it| {
+        it.source == UseKind::Reported && it.source_object.is_deleting() && it.in_other_cluster.is_none()
+    })?;
+    let is_own = |report: &AddressUse<'a>| {
         !audit.reports.is_not_own_address(address, report)
             && audit.reports.role_among_others(address, report) == Some(ReportRole::Primary)
     };
-    let is_successor = |it: &&Holding<'a>| {
-        let has_it = matches!(it.source, Source::Pool | Source::Static)
-            || it.source == Source::Reported && is_own(it) && is_own(old);
+    let is_successor = |it: &&AddressUse<'a>| {
+        let has_it = matches!(it.source, UseKind::Pool | UseKind::Static)
+            || it.source == UseKind::Reported && is_own(it) && is_own(old);
         it.machine.is_some()
             && it.who() != old.who()
             && it.network == old.network
             && has_it
             && !is_being_garbage_collected(it)
     };
-    let new = holdings.iter().find(is_successor).filter(|new| audit.covers(new) || audit.covers(old))?;
+    let new = address_uses.iter().find(is_successor).filter(|new| audit.covers(new) || audit.covers(old))?;
     let message = format!(
         "{address} is {new}, but {} still reports the same address while it is being deleted",
         old.source_object.key
     );
-    let finding = Finding::of_holding(Code::AddressReused, new, message).warning().address(address);
+    let finding = Finding::of_address_use(Code::AddressReused, new, message).warning().address(address);
     let finding = finding.suggest(
         "To see what delays the deletion, run",
         Command::kubectl("describe", &old.source_object.key),

@@ -20,17 +20,18 @@ const FEWEST_REPLICAS_WITHOUT_SURGE: u32 = 3;
 pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<Finding> {
     let mut found = Vec::new();
     for (&key, demand) in demands {
-        let in_scope =
-            |draw: &&PoolNeed| audit.scope.admits(&draw.group.object, draw.group.cluster.as_deref());
-        for draw in demand.draws.iter().filter(in_scope) {
-            let group = &draw.group.object.key;
-            let rolling = PlannedRollout { group: draw.group, name: &group.to_string(), subject: group };
+        let in_scope = |pool_need: &&PoolNeed| {
+            audit.scope.admits(&pool_need.group.object, pool_need.group.cluster.as_deref())
+        };
+        for pool_need in demand.pool_uses.iter().filter(in_scope) {
+            let group = &pool_need.group.object.key;
+            let rolling = PlannedRollout { group: pool_need.group, name: &group.to_string(), subject: group };
             found.extend(match audit.inventory.pool(key) {
-                Some(_) if draw.group.is_unfilled => None,
-                Some(pool) => stall(&audit.pools, pool, demand, draw, &rolling)
-                    .or_else(|| short_for_autoscaler(&audit.pools, pool, demand, draw)),
+                Some(_) if pool_need.group.is_unfilled => None,
+                Some(pool) => stall(&audit.pools, pool, demand, pool_need, &rolling)
+                    .or_else(|| short_for_autoscaler(&audit.pools, pool, demand, pool_need)),
                 None => missing(audit, key, group, group)
-                    .map(|finding| finding.cluster(draw.group.cluster.as_deref()).affecting([group])),
+                    .map(|finding| finding.cluster(pool_need.group.cluster.as_deref()).affecting([group])),
             });
         }
     }
@@ -68,34 +69,35 @@ pub(super) fn stall(
     pools: &Pools,
     pool: &Pool,
     demand: &Demand,
-    draw: &PoolNeed,
+    pool_need: &PoolNeed,
     rolling: &PlannedRollout,
 ) -> Option<Finding> {
     let name = rolling.name;
-    let makes_machines = draw.needs > 0 || draw.group.replicas > 0;
+    let makes_machines = pool_need.needs > 0 || pool_need.group.replicas > 0;
     let free = pools
         .free_count(pool)
-        .filter(|free| pool.invalid.is_none() && makes_machines && !demand.can_roll(draw, *free))?;
-    let mut needs = shortage(pool, demand, draw.needs, free);
-    if demand.has_room_for(draw.needs, free) {
-        let others = demand.growth_of_others(draw);
+        .filter(|free| pool.invalid.is_none() && makes_machines && !demand.can_roll(pool_need, *free))?;
+    let mut needs = shortage(pool, demand, pool_need.needs, free);
+    if demand.has_room_for(pool_need.needs, free) {
+        let others = demand.growth_of_others(pool_need);
         needs += &format!(
             ", but other MachineDeployments or control planes need {others} to reach their replica counts"
         );
     }
-    let finding = if draw.may_claim_before_old_is_freed {
+    let finding = if pool_need.may_claim_before_old_is_freed {
         let message = format!(
             "a rolling update of {name} can stall even without surge: {needs}. A new Machine may ask for \
              an address before the old address is freed, and the IPAM controller never retries a failed \
              claim"
         );
-        shortage_finding(pools, pool, draw, message)
+        shortage_finding(pools, pool, pool_need, message)
     } else {
         let message = format!("the next rolling update of {name} will stall: {needs}");
-        let alternative = demand.surge_that_fits(draw, free).and_then(|surge| lower_surge(rolling, surge));
-        shortage_finding(pools, pool, draw, message).hints(alternative)
+        let alternative =
+            demand.surge_that_fits(pool_need, free).and_then(|surge| lower_surge(rolling, surge));
+        shortage_finding(pools, pool, pool_need, message).hints(alternative)
     };
-    Some(finding.affecting([&draw.group.object.key]))
+    Some(finding.affecting([&pool_need.group.object.key]))
 }
 
 /// Advice to lower maxSurge to `surge`, in a form that the webhooks accept. `None` if there is no such form.
@@ -123,17 +125,23 @@ fn lower_surge(rolling: &PlannedRollout, surge: u32) -> Option<Hint> {
     Some(format!("The rolling update can also finish if you {change}").into())
 }
 
-fn short_for_autoscaler(pools: &Pools, pool: &Pool, demand: &Demand, draw: &PoolNeed) -> Option<Finding> {
-    let free =
-        pools.free_count(pool).filter(|free| pool.invalid.is_none() && !demand.can_scale(draw, *free))?;
-    let key = &draw.group.object.key;
+fn short_for_autoscaler(
+    pools: &Pools,
+    pool: &Pool,
+    demand: &Demand,
+    pool_need: &PoolNeed,
+) -> Option<Finding> {
+    let free = pools
+        .free_count(pool)
+        .filter(|free| pool.invalid.is_none() && !demand.can_scale(pool_need, *free))?;
+    let key = &pool_need.group.object.key;
     let message = format!(
         "the autoscaler cannot scale {key} to its maximum of {}: {}",
-        words::count(draw.group.most_replicas?, "Machine"),
-        shortage(pool, demand, draw.autoscaler_growth, free)
+        words::count(pool_need.group.most_replicas?, "Machine"),
+        shortage(pool, demand, pool_need.autoscaler_growth, free)
     );
     Some(
-        shortage_finding(pools, pool, draw, message)
+        shortage_finding(pools, pool, pool_need, message)
             .hint(format!("If {key} need not grow that far, lower its autoscaler's maximum size.")),
     )
 }
@@ -149,11 +157,11 @@ fn shortage(pool: &Pool, demand: &Demand, needs: u128, free: u128) -> String {
     format!("it needs {} from {}, which has {supply}", words::count(needs, "free address"), pool.key())
 }
 
-fn shortage_finding(pools: &Pools, pool: &Pool, draw: &PoolNeed, message: String) -> Finding {
-    let group = &draw.group.object.key;
+fn shortage_finding(pools: &Pools, pool: &Pool, pool_need: &PoolNeed, message: String) -> Finding {
+    let group = &pool_need.group.object.key;
     Finding::new(Code::NoHeadroom, group, message)
         .warning()
-        .cluster(draw.group.cluster.as_deref())
+        .cluster(pool_need.group.cluster.as_deref())
         .pool(pool.key())
         .suggest(
             "To add addresses to the pool, replace FIRST-LAST and run",

@@ -41,7 +41,7 @@ pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimEntry) -> Option<Fi
     let finding = Finding::of_entry(Code::LeakedAddress, entry, message).warning();
     let finding = finding.suggest(
         "If that Cluster will not be created, free the address by running",
-        entry.release_command(audit.ledger),
+        entry.release_command(audit.known_addresses),
     );
     Some(
         finding.suggest(
@@ -76,7 +76,7 @@ impl Audit<'_> {
     pub(super) fn release(&self, entry: &ClaimEntry) -> Command {
         let min_age = self.clock.min_age;
         let lowered = (min_age < Clock::DEFAULT_MIN_AGE).then(|| format!("{}s", min_age.as_secs()));
-        entry.release_command(self.ledger).options("--min-age", lowered)
+        entry.release_command(self.known_addresses).options("--min-age", lowered)
     }
 
     /// Whether the input is files of one namespace, which cannot show users in other namespaces.

@@ -29,12 +29,12 @@ use std::net::IpAddr;
 use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
-use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
+use crate::inventory::{AddressUse, Claim, Fleet, Inventory, KnownAddresses, Pool};
 use crate::model::{ClaimEntry, ClaimUse, Clock, Pools, UseChecker, reserve_command};
 use crate::object::{Key, Scope};
 
 struct Audit<'a> {
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     fleet: &'a Fleet<'a>,
     inventory: &'a Inventory,
     scope: &'a Scope,
@@ -49,19 +49,23 @@ struct Audit<'a> {
 }
 
 /// Every finding of `check`, the most severe first.
-pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
-    let audit = Audit::new(ledger, scope, clock);
+pub fn findings<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    scope: &'a Scope,
+    clock: &'a Clock,
+) -> Vec<Finding> {
+    let audit = Audit::new(known_addresses, scope, clock);
     finish(&audit, all_rules(&audit))
 }
 
 /// Every finding, including those that `check` does not show for a paused Cluster. They matter for a write,
 /// because the change takes effect when the Cluster is unpaused.
 pub fn findings_despite_pauses<'a>(
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     scope: &'a Scope,
     clock: &'a Clock,
 ) -> Vec<Finding> {
-    let audit = Audit::new(ledger, scope, clock);
+    let audit = Audit::new(known_addresses, scope, clock);
     let found = all_rules(&audit);
     let withheld = Vec::from_iter(found.iter().filter(|it| paused::pausing(&audit, it).is_some()).cloned());
     [finish(&audit, found), withheld].concat()
@@ -89,10 +93,14 @@ fn all_rules<'a>(audit: &Audit<'a>) -> Vec<Finding> {
 }
 
 /// The findings of `check --move`.
-pub fn preflight<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
-    let audit = Audit { is_preflight: true, ..Audit::new(ledger, scope, clock) };
+pub fn preflight<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    scope: &'a Scope,
+    clock: &'a Clock,
+) -> Vec<Finding> {
+    let audit = Audit { is_preflight: true, ..Audit::new(known_addresses, scope, clock) };
     let mut found = protection(&audit);
-    let waits = super::waiting::findings(ledger, scope).into_iter();
+    let waits = super::waiting::findings(known_addresses, scope).into_iter();
     found.extend(waits.filter(|wait| wait.code == Code::AddressMissing));
     finish(&audit, found)
 }
@@ -103,7 +111,7 @@ fn protection(audit: &Audit) -> Vec<Finding> {
     found.extend(unallocated::lost_claims(audit));
     found.extend(reports::drift(audit));
     found.extend(moves::of_pools(audit));
-    let checker = UseChecker::new(audit.ledger);
+    let checker = UseChecker::new(audit.known_addresses);
     let is_of_owner =
         |it: &Finding| matches!(it.code, Code::LeakedAddress | Code::OwnerlessInUse) && !it.fixes.is_empty();
     for entry in ClaimEntry::all(audit.fleet).filter(|entry| entry.is_in(audit.fleet, audit.scope)) {
@@ -151,7 +159,7 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
     let drifts = found.iter().enumerate().filter(|(_, finding)| finding.code == Code::AddressDrift);
     let drifts: HashMap<_, _> = drifts.map(|(position, drift)| (nic(drift), position)).collect();
     let known: BTreeSet<_> = found.iter().map(|finding| (finding.code, finding.object.clone())).collect();
-    for wait in super::waiting::findings(audit.ledger, audit.scope) {
+    for wait in super::waiting::findings(audit.known_addresses, audit.scope) {
         match wait.code {
             Code::ClaimNotAdopted if known.contains(&(Code::OwnerlessInUse, wait.object.clone())) => {}
             code if known.contains(&(code, wait.object.clone())) => {}
@@ -177,20 +185,20 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
 }
 
 impl<'a> Audit<'a> {
-    fn new(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Self {
-        let inventory = ledger.inventory();
+    fn new(known_addresses: &'a KnownAddresses<'a>, scope: &'a Scope, clock: &'a Clock) -> Self {
+        let inventory = known_addresses.inventory();
         let claims =
             inventory.claims.iter().filter(|claim| scope.admits(&claim.object, claim.cluster.as_deref()));
         Self {
-            ledger,
-            fleet: &ledger.fleet,
+            known_addresses,
+            fleet: &known_addresses.fleet,
             inventory,
             scope,
             clock,
-            pools: Pools::new(ledger),
-            reports: Reports::new(ledger),
+            pools: Pools::new(known_addresses),
+            reports: Reports::new(known_addresses),
             pools_in_use: claims.map(|claim| &claim.pool).collect(),
-            not_named_by_host: crate::model::preallocations::not_named_by_host(&ledger.fleet),
+            not_named_by_host: crate::model::preallocations::not_named_by_host(&known_addresses.fleet),
             is_preflight: false,
         }
     }
@@ -199,11 +207,11 @@ impl<'a> Audit<'a> {
         reserve_command(self.inventory, pool, namespace, address)
     }
 
-    fn covers(&self, holding: &Holding) -> bool {
-        match self.inventory.pools.get(&holding.source_object.key) {
-            _ if holding.abroad.is_some() => false,
+    fn covers(&self, address_use: &AddressUse) -> bool {
+        match self.inventory.pools.get(&address_use.source_object.key) {
+            _ if address_use.in_other_cluster.is_some() => false,
             Some(pool) => self.covers_pool(pool),
-            None => self.ledger.is_in(holding, self.scope),
+            None => self.known_addresses.is_in(address_use, self.scope),
         }
     }
 
@@ -224,14 +232,18 @@ impl Finding {
         Self { address: entry.address(), ..finding }
     }
 
-    fn of_holding(code: Code, holding: &Holding, message: String) -> Self {
-        let object = if holding.machine.is_some() { holding.holder } else { &holding.source_object.key };
+    fn of_address_use(code: Code, address_use: &AddressUse, message: String) -> Self {
+        let object =
+            if address_use.machine.is_some() { address_use.used_by } else { &address_use.source_object.key };
         Self {
-            machine: holding.machine.map(str::to_owned),
-            nic: holding.nic,
-            context: holding.context().map(str::to_owned),
-            pool: holding.entry.map(|(pool, _)| pool.name.clone()),
-            ..Self::new(code, object, message).cluster(holding.cluster).host(holding.host).link(holding.link)
+            machine: address_use.machine.map(str::to_owned),
+            nic: address_use.nic,
+            context: address_use.context().map(str::to_owned),
+            pool: address_use.entry.map(|(pool, _)| pool.name.clone()),
+            ..Self::new(code, object, message)
+                .cluster(address_use.cluster)
+                .host(address_use.host)
+                .link(address_use.link)
         }
     }
 }

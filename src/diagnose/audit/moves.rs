@@ -153,7 +153,7 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) 
              period has ended.",
         ),
         MoveHazard::BeingRemoved if is_unused => {
-            audit.offer(finding, entry.release_command(audit.ledger).option("--min-age", "0s"))
+            audit.offer(finding, entry.release_command(audit.known_addresses).option("--min-age", "0s"))
         }
         MoveHazard::BeingRemoved => finding.suggest(
             "The claim or its IPAddress is being deleted, or its owner no longer exists. For details, run",

@@ -11,7 +11,10 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     for pool in audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool)) {
         found.extend(
-            audit.ledger.pools_abroad().filter_map(|(peer, other)| overlap(audit, pool, peer, other)),
+            audit
+                .known_addresses
+                .pools_in_other_clusters()
+                .filter_map(|(peer, other)| overlap(audit, pool, peer, other)),
         );
     }
     for cluster in audit.inventory.clusters_in(audit.scope) {

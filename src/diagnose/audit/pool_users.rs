@@ -52,14 +52,17 @@ fn users<'a>(
         }
     };
     for (pool, demand) in demands {
-        demand.draws.iter().for_each(|draw| add(&draw.group.object, draw.group.cluster.as_deref(), pool));
+        demand
+            .pool_uses
+            .iter()
+            .for_each(|pool_need| add(&pool_need.group.object, pool_need.group.cluster.as_deref(), pool));
     }
     for view in audit.fleet.views().filter(|view| !view.is_deleting()) {
         let claims = audit.fleet.claims_of(view).iter().filter_map(|key| inventory.claims.get(key));
         let of_claims =
             claims.filter(|it| Purpose::of(&it.object) != Some(Purpose::Static)).map(|it| &it.pool);
         let of_data = view
-            .server
+            .metal_machine
             .iter()
             .filter_map(|it| it.template)
             .flat_map(|it| &it.pools)
@@ -89,9 +92,9 @@ fn in_cidr(audit: &Audit, key: &Key, pool: &Pool) -> Option<Finding> {
          {ranges}",
         pool.key()
     );
-    let cure = "Use another pool for these Machines, or change the CIDR if the Cluster has not been \
+    let advice = "Use another pool for these Machines, or change the CIDR if the Cluster has not been \
                 created yet.";
-    Some(Finding::new(Code::CidrOverlap, key, message).affecting([pool.key()]).hint(cure))
+    Some(Finding::new(Code::CidrOverlap, key, message).affecting([pool.key()]).hint(advice))
 }
 
 fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {

@@ -73,12 +73,12 @@ fn overlap(pool: &Pool, other: &Pool) -> Finding {
 }
 
 fn shared_name_prefixes(audit: &Audit, pool: &Pool) -> Vec<Finding> {
-    let rivals = audit.ledger.pools_sharing_name_prefix(pool).into_iter();
+    let rivals = audit.known_addresses.pools_sharing_name_prefix(pool).into_iter();
     let is_reported_there = |other: &Pool| other.key() < pool.key() && audit.covers_pool(other);
     let clash = |other: &Pool| {
         finding(Code::NamePrefixShared, pool, pool.name_clash_with(other))
             .affecting([pool.key(), other.key()])
-            .hint(Pool::NAME_CLASH_CURE)
+            .hint(Pool::NAME_CLASH_HINT)
     };
     rivals.filter(|other| !is_reported_there(other)).map(clash).collect()
 }
@@ -92,9 +92,12 @@ fn shared_names(audit: &Audit, pool: &Pool) -> Vec<Finding> {
         return Vec::new();
     }
     let is_claimed_here = |global: &&Pool| {
-        let draws = audit.pools.demands().get(global.key()).map(|demand| &demand.draws);
+        let pool_uses = audit.pools.demands().get(global.key()).map(|demand| &demand.pool_uses);
         inventory.claims.in_namespace(&key.namespace).any(|claim| claim.pool == *global.key())
-            || draws.into_iter().flatten().any(|draw| draw.group.object.namespace() == key.namespace)
+            || pool_uses
+                .into_iter()
+                .flatten()
+                .any(|pool_need| pool_need.group.object.namespace() == key.namespace)
     };
     let beside = inventory.pools.named(&key.namespace, &key.name).filter(|other| other.key() != key);
     let global = inventory.pools.named("", &key.name).filter(is_claimed_here);
@@ -129,7 +132,7 @@ fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let added = present.listed().without(&defined.listed());
     let excluded = defined.allocatable.intersection(&present.listed()).without(&present.allocatable);
     let settings = |layout: &Layout| layout.segments.first().map(|it| (it.prefix, it.gateway.clone()));
-    let (edit, cure) = match (added.ranges().next(), excluded.is_empty()) {
+    let (edit, advice) = match (added.ranges().next(), excluded.is_empty()) {
         _ if settings(present) != settings(defined) => (
             "change its prefix or gateway".into(),
             Hint::run(
@@ -159,14 +162,14 @@ fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
         "{key} was edited to {edit}, but the pool is generated from {generator}, so the infrastructure \
          provider will revert the edit"
     );
-    Some(finding(Code::PoolEditReverted, pool, message).warning().hint(cure))
+    Some(finding(Code::PoolEditReverted, pool, message).warning().hint(advice))
 }
 
 /// Gateways that the pool could assign to a Machine. Metal3 does not skip a gateway that lies in a range.
 fn assignable_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let mut gateways: BTreeSet<_> = pool.gateways().filter(|gateway| pool.can_allocate(*gateway)).collect();
     gateways.retain(|gateway| {
-        audit.pools.free_count(pool).is_some() && !audit.ledger.allocated(pool).contains(*gateway)
+        audit.pools.free_count(pool).is_some() && !audit.known_addresses.allocated(pool).contains(*gateway)
     });
 
     let open = |gateway| {
@@ -208,7 +211,7 @@ fn out_of_range(audit: &Audit, ip_address: &IpAddress) -> Option<Finding> {
 
 fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let since = pool.object.deleting_since.filter(|since| audit.clock.is_old(Some(*since)))?;
-    let why = match audit.ledger.allocated(pool).size() {
+    let why = match audit.known_addresses.allocated(pool).size() {
         0 => "the IPAM controller has not removed it".to_owned(),
         left => format!("the pool still has {}", words::count(left, "allocated address")),
     };

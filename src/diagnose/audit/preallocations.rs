@@ -13,8 +13,8 @@ use crate::providers;
 pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let mut found = Vec::new();
     let mut by_index = Vec::new();
-    for (claim, &address) in &pool.pinned {
-        let host = audit.inventory.pinned_host(pool, claim);
+    for (claim, &address) in &pool.preallocated {
+        let host = audit.inventory.preallocated_host(pool, claim);
         let finding = match host {
             _ if pool.is_known() && !pool.can_allocate(address) => Some(stray(audit, pool, claim, address)),
             Some(host) => ignored(audit, pool, host, address),
@@ -33,13 +33,13 @@ pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
             "{key} has preallocations that are named after an index and not after a BareMetalHost \
              ({names}), so hosts can swap addresses in a rolling update"
         );
-        let pin =
+        let preallocation =
             Command::new("claim").target("host/NAME").namespace(&key.namespace).option("--pool", &key.name);
         let finding = Finding::new(Code::PinFollowsIndex, key, message).severity(Severity::Info).pool(key);
         found.push(finding.suggest(
             "To keep an address with one host, remove its index-based preallocation from the pool, then \
              replace NAME and run",
-            pin,
+            preallocation,
         ));
     }
     found
@@ -51,7 +51,7 @@ fn stray(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Finding {
         pool.key()
     );
     let repin = preallocations::repin_command(audit.inventory, pool, claim);
-    let advice = match audit.inventory.pinned_host(pool, claim) {
+    let advice = match audit.inventory.preallocated_host(pool, claim) {
         Some(_) => {
             "Add a range that contains the address. Or, to preallocate another address, replace IP and \
              run"
@@ -79,7 +79,7 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
         Vec::from_iter(inventory.switching.hosts.in_namespace(&key.namespace).map(|it| it.object.name()));
     let user = claim_user(claim, key);
     let is_in_use = inventory.claims.named(&key.namespace, claim).next().is_some()
-        || audit.ledger.at(address).iter().any(|holding| holding.entry.is_none());
+        || audit.known_addresses.at(address).iter().any(|address_use| address_use.entry.is_none());
     if is_in_use || names.is_empty() || !hosts::knows_hosts(inventory, &key.namespace) {
         return None;
     }
@@ -93,7 +93,8 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
     );
     let severity = if user.is_some() || is_bare_host { Severity::Warning } else { Severity::Info };
     let release = Command::new("release").live().target(address).namespace(&key.namespace);
-    let remove = user.map_or(release, |name| preallocations::unpin_command(&key.namespace, name));
+    let remove =
+        user.map_or(release, |name| preallocations::remove_preallocation_command(&key.namespace, name));
     Some(
         Finding::new(Code::PinUnmatched, key, message)
             .severity(severity)
@@ -103,15 +104,15 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
 
 /// A preallocation that its host did not get. One that is merely newer than the host's Machine looks the
 /// same, so this is reported only if the names of claims show that naming by host is turned off.
-fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Finding> {
+fn ignored(audit: &Audit, pool: &Pool, host: &str, preallocated: IpAddr) -> Option<Finding> {
     let fleet = audit.fleet;
     let key = pool.key();
     let view = fleet.on_host(&key.namespace, host)?;
-    let address = fleet.address_of(view, key).filter(|address| *address != pinned)?;
+    let address = fleet.address_of(view, key).filter(|address| *address != preallocated)?;
     audit.not_named_by_host?;
-    let requirement = providers::ipam(&key.kind)?.pinning()?.requirement;
+    let requirement = providers::ipam(&key.kind)?.preallocation_support()?.requirement;
     let message = format!(
-        "{key} preallocates {pinned} for BareMetalHost {host}, but the host's Machine has {address}. The \
+        "{key} preallocates {preallocated} for BareMetalHost {host}, but the host's Machine has {address}. The \
          preallocation is ignored because claims are not named after hosts"
     );
     let finding = Finding::new(Code::PinIgnored, key, message).warning().machine(view, None);

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::Audit;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, UserId};
+use crate::inventory::{AddressUse, Completeness, KnownAddresses, Network, Pool, UseKind, UserId};
 use crate::net::Family;
 use crate::object::{Object, marks};
 use crate::providers;
@@ -15,7 +15,7 @@ use crate::providers;
 const MANY_GUESTS: usize = 3;
 
 pub(super) struct Reports<'a> {
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     by_guest: HashMap<UserId<'a>, Vec<IpAddr>>,
     common: HashSet<(IpAddr, Option<&'a str>)>,
 }
@@ -29,11 +29,12 @@ pub(super) enum ReportRole {
 }
 
 impl<'a> Reports<'a> {
-    pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        let mut reports = Self { ledger, by_guest: HashMap::new(), common: HashSet::new() };
-        for (address, holdings) in ledger.iter() {
-            let reported = holdings.iter().filter(|holding| holding.source == Source::Reported);
-            let mut guests: Vec<_> = reported.map(|holding| (holding.network, holding.who())).collect();
+    pub fn new(known_addresses: &'a KnownAddresses<'a>) -> Self {
+        let mut reports = Self { known_addresses, by_guest: HashMap::new(), common: HashSet::new() };
+        for (address, address_uses) in known_addresses.iter() {
+            let reported = address_uses.iter().filter(|address_use| address_use.source == UseKind::Reported);
+            let mut guests: Vec<_> =
+                reported.map(|address_use| (address_use.network, address_use.who())).collect();
             guests.sort();
             guests.dedup();
             guests.iter().for_each(|(_, guest)| reports.by_guest.entry(*guest).or_default().push(address));
@@ -47,24 +48,26 @@ impl<'a> Reports<'a> {
         reports
     }
 
-    pub fn of_guest(&self, holding: &Holding<'a>) -> &[IpAddr] {
-        self.by_guest.get(&holding.who()).map_or(&[], Vec::as_slice)
+    pub fn of_guest(&self, address_use: &AddressUse<'a>) -> &[IpAddr] {
+        self.by_guest.get(&address_use.who()).map_or(&[], Vec::as_slice)
     }
 
     /// The role of a reported address. `None` if the report says nothing about the site's network.
-    pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
+    pub fn role(&self, address: IpAddr, report: &AddressUse<'a>) -> Option<ReportRole> {
         let counts = !self.is_not_own_address(address, report) && !report.source_object.is_deleting();
         counts.then(|| self.role_among_others(address, report))?
     }
 
-    pub fn is_not_own_address(&self, address: IpAddr, report: &Holding<'a>) -> bool {
-        self.ledger.cluster_of(report).is_some_and(|cluster| cluster.internal_cidr(address).is_some())
+    pub fn is_not_own_address(&self, address: IpAddr, report: &AddressUse<'a>) -> bool {
+        self.known_addresses
+            .cluster_of(report)
+            .is_some_and(|cluster| cluster.internal_cidr(address).is_some())
             || self.is_own_endpoint(address, report)
             || self.is_of_service(address, report)
     }
 
     /// The role that a reported address would have if it were the guest's own.
-    pub fn role_among_others(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
+    pub fn role_among_others(&self, address: IpAddr, report: &AddressUse<'a>) -> Option<ReportRole> {
         let is_common = |address: IpAddr| self.common.contains(&(address, report.network.declared()));
         let others = self.of_guest(report).iter().copied();
         let others: Vec<_> =
@@ -79,20 +82,20 @@ impl<'a> Reports<'a> {
     }
 
     /// A node that announces a Service's address reports it beside its own.
-    fn is_of_service(&self, address: IpAddr, report: &Holding<'a>) -> bool {
+    fn is_of_service(&self, address: IpAddr, report: &AddressUse<'a>) -> bool {
         let mut settings =
-            self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
+            self.known_addresses.at(address).iter().take_while(|other| other.source != UseKind::Reported);
         self.of_guest(report).len() > 1
-            && (settings.any(|other| other.source == Source::Service)
-                || self.ledger.ranges.iter().any(|(range, _)| range.contains(address)))
+            && (settings.any(|other| other.source == UseKind::Service)
+                || self.known_addresses.ranges.iter().any(|(range, _)| range.contains(address)))
     }
 
     /// Whether the address is the endpoint of the reporting Machine's Cluster. Endpoints are sorted before
     /// reports, so the search is short even for a bridge's address that many guests report.
-    fn is_own_endpoint(&self, address: IpAddr, report: &Holding) -> bool {
+    fn is_own_endpoint(&self, address: IpAddr, report: &AddressUse) -> bool {
         let mut settings =
-            self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
-        settings.any(|other| other.source == Source::Endpoint && other.shares_cluster_with(report))
+            self.known_addresses.at(address).iter().take_while(|other| other.source != UseKind::Reported);
+        settings.any(|other| other.source == UseKind::Endpoint && other.shares_cluster_with(report))
     }
 }
 
@@ -114,8 +117,10 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     let mut seen = HashSet::new();
     for pool in audit.inventory.pools.iter().filter(has_ip_addresses) {
-        for (address, report) in pool.layout.iter().flat_map(|it| audit.ledger.within(&it.allocatable)) {
-            let is_report = report.source == Source::Reported && report.network == Network::of_pool(pool);
+        for (address, report) in
+            pool.layout.iter().flat_map(|it| audit.known_addresses.within(&it.allocatable))
+        {
+            let is_report = report.source == UseKind::Reported && report.network == Network::of_pool(pool);
             if is_report && seen.insert((address, report.who())) {
                 found.extend(drifted(audit, pool, address, report));
             }
@@ -124,23 +129,23 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
     found
 }
 
-fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding<'a>) -> Option<Finding> {
-    let ledger = audit.ledger;
+fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &AddressUse<'a>) -> Option<Finding> {
+    let known_addresses = audit.known_addresses;
     let fleet = audit.fleet;
-    let settings = ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
+    let settings = known_addresses.at(address).iter().take_while(|other| other.source != UseKind::Reported);
     if settings.clone().any(|other| other.who() == report.who()) {
         return None;
     }
     audit.reports.role(address, report)?;
-    let is_setting = |it: &&Holding| {
-        !matches!(it.source, Source::Reported | Source::Server) && it.network == report.network
+    let is_setting = |it: &&AddressUse| {
+        !matches!(it.source, UseKind::Reported | UseKind::Server) && it.network == report.network
     };
-    let mut others = ledger.at(address).iter().filter(is_setting);
+    let mut others = known_addresses.at(address).iter().filter(is_setting);
     let other = others.clone().next();
     // A reservation, or an IPAddress whose user cannot be traced, may well be for this Machine.
     let is_explained =
         others.any(|other| other.who() == report.who() || other.entry.is_some() && other.machine.is_none());
-    let own = fleet.view(report.holder).and_then(|view| fleet.address_of(view, pool.key()));
+    let own = fleet.view(report.used_by).and_then(|view| fleet.address_of(view, pool.key()));
     // Using someone else's address is a duplicate. It is also drift only if the Machine has its own
     // IPAddress.
     if is_explained || other.is_some() && own.is_none() || !audit.covers(report) {
@@ -153,7 +158,8 @@ fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding
     let instead =
         own.map_or(String::new(), |own| format!(". The address that is allocated for the Machine is {own}"));
     let message = format!("{address} is {report}, but {state}{instead}");
-    let finding = Finding::of_holding(Code::AddressDrift, report, message).address(address).pool(pool.key());
+    let finding =
+        Finding::of_address_use(Code::AddressDrift, report, message).address(address).pool(pool.key());
     if other.is_some() {
         return Some(finding.hint(
             "Replace the Machine that reports the address. Its replacement will use the address that the \

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{Cluster, Holding, Network, Pool, Source};
+use crate::inventory::{AddressUse, Cluster, Network, Pool, UseKind};
 use crate::model::routes::{OffLinkGateway, off_link_gateway};
 use crate::object::Key;
 
@@ -23,18 +23,18 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 
 /// One finding for each CIDR of a cluster, however many nodes lie in it.
 fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
-    let mut inside: BTreeMap<_, (&Holding, IpAddr, BTreeMap<IpAddr, &Key>)> = BTreeMap::new();
-    for (address, holdings) in audit.ledger.iter() {
-        for holding in holdings {
-            let Some(cluster) = audit.ledger.cluster_of(holding) else { continue };
+    let mut inside: BTreeMap<_, (&AddressUse, IpAddr, BTreeMap<IpAddr, &Key>)> = BTreeMap::new();
+    for (address, address_uses) in audit.known_addresses.iter() {
+        for address_use in address_uses {
+            let Some(cluster) = audit.known_addresses.cluster_of(address_use) else { continue };
             let Some(cidr) = cluster.internal_cidr(address) else { continue };
-            if is_node_address(audit, cluster, address, holding) && audit.covers(holding) {
+            if is_node_address(audit, cluster, address, address_use) && audit.covers(address_use) {
                 let group = inside.entry((&cluster.object.key, cidr));
                 group
-                    .or_insert_with(|| (holding, address, BTreeMap::new()))
+                    .or_insert_with(|| (address_use, address, BTreeMap::new()))
                     .2
                     .entry(address)
-                    .or_insert(holding.holder);
+                    .or_insert(address_use.used_by);
             }
         }
     }
@@ -45,7 +45,7 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
         };
         let message =
             format!("{address} is {first}, but is inside the {role} CIDR {cidr} of {cluster}{others}");
-        Finding { object: cluster.clone(), ..Finding::of_holding(Code::CidrOverlap, first, message) }
+        Finding { object: cluster.clone(), ..Finding::of_address_use(Code::CidrOverlap, first, message) }
             .warning()
             .address(address)
             .affecting(all.into_values())
@@ -57,15 +57,20 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
     findings.collect()
 }
 
-fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, holding: &Holding<'a>) -> bool {
-    match holding.source {
+fn is_node_address<'a>(
+    audit: &Audit<'a>,
+    cluster: &Cluster,
+    address: IpAddr,
+    address_use: &AddressUse<'a>,
+) -> bool {
+    match address_use.source {
         // A cloud's CNI may give pods addresses of the nodes' own subnet.
         _ if Network::of_cloud(cluster, address).is_some() => false,
-        Source::Static | Source::Endpoint => true,
-        Source::Pool | Source::Claim => holding.machine.is_some(),
+        UseKind::Static | UseKind::Endpoint => true,
+        UseKind::Pool | UseKind::Claim => address_use.machine.is_some(),
         // A guest also reports its CNI's addresses, but never only those.
-        Source::Reported => {
-            audit.reports.of_guest(holding).iter().all(|other| cluster.internal_cidr(*other).is_some())
+        UseKind::Reported => {
+            audit.reports.of_guest(address_use).iter().all(|other| cluster.internal_cidr(*other).is_some())
         }
         _ => false,
     }

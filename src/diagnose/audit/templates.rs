@@ -100,7 +100,7 @@ fn unaddressed(
     template: &Key,
     nics: &[Nic],
     sites: &[FailureDomainNics],
-    (user, cure): (String, Option<Command>),
+    (user, advice): (String, Option<Command>),
 ) -> Vec<Finding> {
     let finding = |(index, network)| {
         let message = format!(
@@ -111,11 +111,11 @@ fn unaddressed(
             nic: Some(index),
             ..Finding::new(Code::TemplateUnaddressed, template, message).warning()
         };
-        match &cure {
-            Some(cure) => finding.suggest(
+        match &advice {
+            Some(advice) => finding.suggest(
                 "Unless you assign each Machine's address by hand, fix the template, which replaces its \
                  Machines. Add --pool POOL, --dhcp or --no-ip to this command",
-                cure.clone().option("--nic", index),
+                advice.clone().option("--nic", index),
             ),
             None => finding
                 .hint("Edit the template so that the NIC uses DHCP or a pool, or is marked as having no IP."),

@@ -11,30 +11,32 @@ use crate::providers::{KindGroup, is_of};
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     // The cluster may have IPAddresses that are not in the manifests.
     let is_certain = audit.inventory.coverage.is_live || !audit.inventory.ip_addresses.is_empty();
-    let finding = |UnallocatedAddress { address, pool, holding, namespace, .. }: UnallocatedAddress| {
+    let finding = |UnallocatedAddress { address, pool, address_use, namespace, .. }: UnallocatedAddress| {
         let key = pool.key();
         let message = if is_certain {
-            format!("{address} is {holding}, but {key} has no IPAddress for it and may assign it again")
+            format!("{address} is {address_use}, but {key} has no IPAddress for it and may assign it again")
         } else {
             format!(
-                "{address} is {holding}, and {key} may assign it again unless the management cluster has \
+                "{address} is {address_use}, and {key} may assign it again unless the management cluster has \
                  an IPAddress for it"
             )
         };
         let reserve = allocate_command(
-            if holding.abroad.is_some() || holding.source.is_outside_clusters() && pool.scope().is_some() {
+            if address_use.in_other_cluster.is_some()
+                || address_use.source.is_outside_clusters() && pool.scope().is_some()
+            {
                 &namespace
             } else {
-                holding.namespace()
+                address_use.namespace()
             },
         );
-        Finding::of_holding(Code::UnrecordedAddress, holding, message)
+        Finding::of_address_use(Code::UnrecordedAddress, address_use, message)
             .severity(if is_certain { Severity::Error } else { Severity::Warning })
             .address(address)
             .pool(pool.key())
             .fixes((pool.invalid.is_none() && !pool.is_unfilled).then_some(reserve))
     };
-    let all = find_unallocated(audit.ledger, audit.scope).into_iter();
+    let all = find_unallocated(audit.known_addresses, audit.scope).into_iter();
     // An IPAddress in an unknown API version may be the very one that seems to be missing.
     let mut undecoded = audit.inventory.coverage.unknown_versions.keys();
     let has_undecoded_ip_address = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
@@ -47,13 +49,13 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     for view in audit.fleet.views().filter(|view| view.is_in(audit.scope)) {
-        for draw in view.server.iter().flat_map(|server| &server.draws) {
-            let Some(loss) = bare_metal::loss(audit.fleet, view, draw) else { continue };
+        for pool_use in view.metal_machine.iter().flat_map(|metal_machine| &metal_machine.pool_uses) {
+            let Some(loss) = bare_metal::loss(audit.fleet, view, pool_use) else { continue };
             let machine = view.machine_or_infra().key.path();
             let message = format!(
                 "Machine {machine} uses an address from {}, but {loss}. The pool may assign the Machine's \
                  address again",
-                draw.pool
+                pool_use.pool
             );
             let finding = match loss {
                 LostAddress::Claim => Finding::new(Code::ClaimMissing, view.key(), message),
@@ -62,8 +64,8 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
                     Finding::new(Code::AddressDrift, view.key(), message).address(ip_address.address)
                 }
             };
-            let hints = bare_metal::restore_hints(audit.inventory, view, &draw.pool);
-            found.push(finding.machine(view, None).pool(&draw.pool).link(draw.link).hints(hints));
+            let hints = bare_metal::restore_hints(audit.inventory, view, &pool_use.pool);
+            found.push(finding.machine(view, None).pool(&pool_use.pool).link(pool_use.link).hints(hints));
         }
     }
     found

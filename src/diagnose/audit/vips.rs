@@ -6,8 +6,8 @@ use super::Audit;
 use super::duplicates::is_control_plane;
 use super::reports::ReportRole;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Cluster, Holding, Nic, Source};
-use crate::model::bare_metal_address::{self, ServerAddress};
+use crate::inventory::{AddressUse, Cluster, Nic, UseKind};
+use crate::model::bare_metal_address::{self, BareMetalAddress};
 
 const RISK: &str = "The VIP cannot fail over, and becomes a duplicate address when another Machine \
                     announces it";
@@ -29,38 +29,41 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 }
 
 fn on_machine<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
-    let is_member = |it: &&Holding| {
+    let is_member = |it: &&AddressUse| {
         it.machine.is_some()
-            && it.abroad.is_none()
+            && it.in_other_cluster.is_none()
             && (it.namespace(), it.cluster) == (cluster.object.namespace(), Some(cluster.object.name()))
     };
     // Configured addresses are sorted before reported ones, so they are found first.
-    let holding = audit.ledger.at(vip).iter().filter(is_member).find(|it| match it.source {
-        Source::Pool | Source::Claim | Source::Static => true,
-        Source::Reported => is_leased(audit, it, vip),
+    let address_use = audit.known_addresses.at(vip).iter().filter(is_member).find(|it| match it.source {
+        UseKind::Pool | UseKind::Claim | UseKind::Static => true,
+        UseKind::Reported => is_leased(audit, it, vip),
         _ => false,
     })?;
-    let (how, cure) = match holding.source {
-        Source::Reported => (
+    let (how, advice) = match address_use.source {
+        UseKind::Reported => (
             ", which has no other address",
             "Remove the VIP from the DHCP server's range, and then replace the Machine",
         ),
         // `duplicate-address` reports a worker that has the VIP.
-        _ if !is_control_plane(audit, holding) => return None,
-        Source::Static => ("", "Replace the Machine with one that has another static address"),
+        _ if !is_control_plane(audit, address_use) => return None,
+        UseKind::Static => ("", "Replace the Machine with one that has another static address"),
         _ => (
             "",
             "Replace the Machine. As soon as its IPAddress is freed, run `kubectl netplan byo-endpoint` \
              with the VIP, so that the pool does not assign the VIP again",
         ),
     };
-    let message = format!("the VIP {vip} of {} is {holding}{how}", cluster.object.key);
-    Some(Finding::of_holding(Code::EndpointOnMachine, holding, message).hint(format!("{RISK}. {cure}.")))
+    let message = format!("the VIP {vip} of {} is {address_use}{how}", cluster.object.key);
+    Some(
+        Finding::of_address_use(Code::EndpointOnMachine, address_use, message)
+            .hint(format!("{RISK}. {advice}.")),
+    )
 }
 
-fn is_leased<'a>(audit: &Audit<'a>, report: &Holding<'a>, vip: IpAddr) -> bool {
+fn is_leased<'a>(audit: &Audit<'a>, report: &AddressUse<'a>, vip: IpAddr) -> bool {
     let has_dhcp = |nic: &Nic| if vip.is_ipv4() { nic.dhcp4 } else { nic.dhcp6 };
-    let nics = audit.fleet.view(report.holder).map_or(&[][..], |view| &view.nics);
+    let nics = audit.fleet.view(report.used_by).map_or(&[][..], |view| &view.nics);
     let is_only_address = audit.reports.role_among_others(vip, report) == Some(ReportRole::Primary);
     is_only_address && !report.source_object.is_deleting() && (nics.is_empty() || nics.iter().any(has_dhcp))
 }
@@ -72,7 +75,7 @@ fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option
     let mut views = machines.filter_map(|it| audit.fleet.view(it.infrastructure.as_ref()?));
     let view = views.find(|it| {
         bare_metal_address::address_toward_endpoint(audit.fleet, it, Some(vip), &[])
-            == Some(ServerAddress::Lease(vip))
+            == Some(BareMetalAddress::Lease(vip))
     })?;
     let message = format!(
         "Machine {} uses DHCP, and the DHCP server gave its BareMetalHost the VIP {vip} of {} during \

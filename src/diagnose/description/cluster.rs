@@ -56,19 +56,22 @@ impl ClusterNode<'_> {
 
 impl<'a> Describer<'a> {
     pub(super) fn cluster(&self, cluster: &'a Cluster) -> ClusterNode<'a> {
-        let ledger = self.ledger;
+        let known_addresses = self.known_addresses;
         let key = &cluster.object.key;
-        let inventory = ledger.inventory();
-        let holdings = inventory.endpoint_address(cluster).into_iter().flat_map(|address| ledger.at(address));
-        let ip_addresses =
-            holdings.filter_map(|it| ledger.ip_address_of(it)).filter(|ip_address| !ip_address.is_twin);
+        let inventory = known_addresses.inventory();
+        let address_uses =
+            inventory.endpoint_address(cluster).into_iter().flat_map(|address| known_addresses.at(address));
+        let ip_addresses = address_uses
+            .filter_map(|it| known_addresses.ip_address_of(it))
+            .filter(|ip_address| !ip_address.is_twin);
         let ip_addresses = ip_addresses.filter(|ip_address| ip_address.claim.namespace == key.namespace);
         let is_own =
             |namespace: &str, cluster| namespace == key.namespace && cluster == Some(key.name.as_str());
-        let views = ledger.fleet.views().filter(|view| is_own(&view.key().namespace, view.cluster_name()));
+        let views =
+            known_addresses.fleet.views().filter(|view| is_own(&view.key().namespace, view.cluster_name()));
         let others = inventory.machines.iter().filter(|it| {
             is_own(it.object.namespace(), Some(&it.cluster))
-                && it.infrastructure.as_ref().and_then(|infra| ledger.fleet.view(infra)).is_none()
+                && it.infrastructure.as_ref().and_then(|infra| known_addresses.fleet.view(infra)).is_none()
         });
         ClusterNode {
             key,
@@ -82,7 +85,7 @@ impl<'a> Describer<'a> {
     }
 
     fn copies(&self, cluster: &Cluster) -> Vec<EndpointCopy> {
-        let inventory = self.ledger.inventory();
+        let inventory = self.known_addresses.inventory();
         let hosted = cluster.control_plane.iter().filter(|key| inventory.infra_clusters.get(key).is_some());
         let of_object = |key: &Key| {
             let endpoint = inventory.infra_clusters.get(key).and_then(|it| it.endpoint.clone());

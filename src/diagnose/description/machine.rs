@@ -147,15 +147,15 @@ impl<'a> MachineNode<'a> {
 impl<'a> Describer<'a> {
     pub(super) fn machine(&self, view: &'a MachineView<'a>) -> MachineNode<'a> {
         let nics = view.nics.iter().enumerate().map(|(index, nic)| self.nic(view, index, nic));
-        let guest_network = GuestNetwork::of_machine(&self.ledger.fleet, view);
+        let guest_network = GuestNetwork::of_machine(&self.known_addresses.fleet, view);
         MachineNode {
             key: &view.machine_or_infra().key,
             infrastructure: Some(view.key()),
             cluster: view.cluster_name(),
             host: view.host_name(),
             booted: view.has_booted(),
-            nics: match &view.server {
-                Some(server) => self.links(server, guest_network.as_ref()),
+            nics: match &view.metal_machine {
+                Some(metal_machine) => self.links(metal_machine, guest_network.as_ref()),
                 None => Some(Vec::from_iter(nics)).filter(|nics| !nics.is_empty()),
             },
             reported: view.reported().collect(),
@@ -169,7 +169,7 @@ impl<'a> Describer<'a> {
             Some(gateway) if nic.pools.is_empty() => Some(gateway.address),
             _ => None,
         };
-        let slots = self.ledger.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
+        let slots = self.known_addresses.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
         let from_pool =
             slots.map(|slot| self.from_pool(slot.pool, slot.claim.map(|claim| &claim.object.key)));
         let statics = nic.addresses.iter().map(|host| IpConfigurationNode {
@@ -209,7 +209,7 @@ impl<'a> Describer<'a> {
     /// The address that a pool has allocated for a claim. The claim may not exist, and its IPAddress may be
     /// missing.
     pub(super) fn from_pool(&self, pool: Key, claim: Option<&Key>) -> IpConfigurationNode<'a> {
-        let fleet = &self.ledger.fleet;
+        let fleet = &self.known_addresses.fleet;
         let claim = claim.and_then(|key| fleet.inventory.claims.get(key));
         let ip_address = claim.and_then(|claim| fleet.bound_ip_address(claim));
         let source = IpConfigurationNode {

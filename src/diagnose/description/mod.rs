@@ -12,7 +12,7 @@ pub use self::machine::{IpConfigurationKind, IpConfigurationNode, MachineNode, N
 use super::{Code, Finding, audit, subjects, waiting};
 use crate::advice::{Result, unusable};
 use crate::inventory::switching::{BareMetalHost, Fabric};
-use crate::inventory::{Cluster, Ledger};
+use crate::inventory::{Cluster, KnownAddresses};
 use crate::model::port_list::PortRow;
 use crate::model::{Clock, lookup};
 use crate::object::{Key, Name, Scope};
@@ -39,14 +39,19 @@ pub struct HostNode<'a> {
 }
 
 struct Describer<'a> {
-    ledger: &'a Ledger<'a>,
+    known_addresses: &'a KnownAddresses<'a>,
     fabric: &'a Fabric<'a>,
 }
 
 impl<'a> Description<'a> {
-    pub fn new(ledger: &'a Ledger<'a>, fabric: &'a Fabric<'a>, scope: &Scope, name: &Name) -> Result<Self> {
-        let inventory = ledger.inventory();
-        let describer = Describer { ledger, fabric };
+    pub fn new(
+        known_addresses: &'a KnownAddresses<'a>,
+        fabric: &'a Fabric<'a>,
+        scope: &Scope,
+        name: &Name,
+    ) -> Result<Self> {
+        let inventory = known_addresses.inventory();
+        let describer = Describer { known_addresses, fabric };
         if name.is_host() {
             return Ok(Self::Host(describer.host(lookup::one(inventory, scope, &Name::bare(&name.name))?)));
         }
@@ -58,7 +63,7 @@ impl<'a> Description<'a> {
             return Err(unusable!("describe supports only Machines, Clusters and BareMetalHosts, not {name}").hint(
 "Write the name as MACHINE, cluster/NAME or host/NAME. For a pool, use the command `pools NAME`."));
         }
-        lookup::machine(&ledger.fleet, scope, name)
+        lookup::machine(&known_addresses.fleet, scope, name)
             .map(|view| describer.machine(view))
             .or_else(|failure| {
                 let mut all = inventory
@@ -76,22 +81,22 @@ impl<'a> Description<'a> {
     }
 
     /// The findings of `status` and `check` that concern the described object, the most severe first.
-    pub fn findings(&self, ledger: &'a Ledger<'a>, clock: &Clock) -> Vec<Finding> {
+    pub fn findings(&self, known_addresses: &'a KnownAddresses<'a>, clock: &Clock) -> Vec<Finding> {
         let (Self::Machine(MachineNode { key, .. })
         | Self::Cluster(ClusterNode { key, .. })
         | Self::Host(HostNode { key, .. })) = self;
         let scope = Scope::of(&key.namespace);
-        let mut found = audit::findings(ledger, &scope, clock);
+        let mut found = audit::findings(known_addresses, &scope, clock);
         // The audit leaves out the waits that end by themselves.
-        let waits = waiting::findings(ledger, &scope).into_iter();
+        let waits = waiting::findings(known_addresses, &scope).into_iter();
         found.extend(waits.filter(|it| matches!(it.code, Code::GuestSilent | Code::ClaimPending)));
         found.retain(|finding| match self {
             Self::Machine(machine) => machine.concerns(finding),
             Self::Cluster(cluster) => cluster.concerns(finding),
             Self::Host(host) => host.concerns(finding),
         });
-        subjects::silence(ledger.inventory(), &mut found);
-        subjects::locate(ledger.inventory(), &mut found);
+        subjects::silence(known_addresses.inventory(), &mut found);
+        subjects::locate(known_addresses.inventory(), &mut found);
         found
     }
 }
@@ -101,7 +106,7 @@ impl HostNode<'_> {
         finding.object == *self.key
             || finding.host.as_ref() == Some(&self.key.name)
             || self.ports.iter().any(|port| port.concerns(&finding.object))
-            || self.pins.iter().any(|pin| pin.concerns(finding))
+            || self.pins.iter().any(|preallocation| preallocation.concerns(finding))
             || self.machine.as_ref().is_some_and(|machine| machine.concerns(finding))
     }
 }
@@ -109,15 +114,15 @@ impl HostNode<'_> {
 impl<'a> Describer<'a> {
     fn host(&self, host: &'a BareMetalHost) -> HostNode<'a> {
         let key = &host.object.key;
-        let fleet = &self.ledger.fleet;
+        let fleet = &self.known_addresses.fleet;
         let pins = fleet.inventory.pools_for(&key.namespace).filter_map(|pool| {
-            let address = pool.pin_of(&key.name)?;
-            let pin = IpConfigurationNode {
+            let address = pool.preallocation_of(&key.name)?;
+            let preallocation = IpConfigurationNode {
                 pool: Some(pool.key().clone()),
                 address: Some(address),
                 ..IpConfigurationKind::Pool.into()
             };
-            Some(pin.with(pool.assignment(address)))
+            Some(preallocation.with(pool.assignment(address)))
         });
         let ports = self.fabric.host(key).into_iter().flat_map(|view| &view.ports);
         HostNode {

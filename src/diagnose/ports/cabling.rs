@@ -11,9 +11,9 @@ type End<'f, 'a> = (&'f HostView<'a>, &'f PortView<'a>, Cabling<'a>);
 pub(super) fn shared_ports(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
     let mut alike: BTreeMap<_, Vec<End>> = BTreeMap::new();
     for host in fabric.hosts.iter().filter(|host| !host.host.object.is_deleting()) {
-        for (port, wiring) in host.ports.iter().filter_map(|port| Some((port, port.wiring.as_ref()?))) {
-            let wiring = Cabling { switch: fabric.switch_name(wiring).to_owned(), ..wiring.clone() };
-            alike.entry(wiring.port_digits()).or_default().push((host, port, wiring));
+        for (port, cabling) in host.ports.iter().filter_map(|port| Some((port, port.cabling.as_ref()?))) {
+            let cabling = Cabling { switch: fabric.switch_name(cabling).to_owned(), ..cabling.clone() };
+            alike.entry(cabling.port_digits()).or_default().push((host, port, cabling));
         }
     }
     let mut found = Vec::new();
@@ -31,8 +31,8 @@ pub(super) fn shared_ports(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
 }
 
 fn finding(one: &End, other: &End, scope: &Scope) -> Finding {
-    let describe = |(host, port, wiring): &End| {
-        format!("{} of {} ({})", port.nic, host.host.object.key, wiring.evidence())
+    let describe = |(host, port, cabling): &End| {
+        format!("{} of {} ({})", port.nic, host.host.object.key, cabling.evidence())
     };
     let message = format!(
         "two hosts appear to be cabled to switch port {}: {} and {}",

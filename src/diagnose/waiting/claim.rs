@@ -24,7 +24,7 @@ pub(super) struct PendingAllocation<'a> {
     /// The machine and the NIC's index, if the NIC can be given another IP configuration.
     pub nic: Option<(&'a MachineView<'a>, usize)>,
     /// The machine, if it is on bare metal. Its pools then come from a data template.
-    server: Option<&'a MachineView<'a>>,
+    metal_machine: Option<&'a MachineView<'a>>,
     /// The command that allocates an address for the claim or NIC.
     pub fulfil_command: Command,
 }
@@ -38,7 +38,7 @@ impl<'a> PendingAllocation<'a> {
             pool: &slot.pool,
             claim: slot.claim,
             nic: is_editable.then_some((view, slot.nic)),
-            server: None,
+            metal_machine: None,
             fulfil_command: claim_command(view).option("--nic", slot.nic),
         }
     }
@@ -59,7 +59,7 @@ impl<'a> PendingAllocation<'a> {
 
     /// Offers to move the NIC to another pool.
     fn offer_other_pools(&self, finding: Finding, all: &Pools, mut offers: Vec<Offer>) -> Finding {
-        if let Some(view) = self.server {
+        if let Some(view) = self.metal_machine {
             let guess =
                 offers.first().map(|it| pool_argument(all.inventory, &view.key().namespace, it.pool.key()));
             let link = view.link_on(self.pool);
@@ -110,16 +110,17 @@ pub(super) fn finding(
 ) -> Option<Finding> {
     let key = &claim.object.key;
     let fulfil_command = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
-    let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
+    let metal_machine = user.map(|(view, _)| view).filter(|view| view.metal_machine.is_some());
     let pending = PendingAllocation {
         subject: key,
         pool: &claim.pool,
         claim: Some(claim),
         nic: None,
-        server,
+        metal_machine,
         fulfil_command,
     };
-    let loss = server.and_then(|view| bare_metal::loss_of_claim(&pools.ledger.fleet, view, key));
+    let loss =
+        metal_machine.and_then(|view| bare_metal::loss_of_claim(&pools.known_addresses.fleet, view, key));
     let finding = match user {
         Some((view, _)) if matches!(loss, Some((_, LostAddress::Address(_)))) => {
             lost_ip_address(pools, view, claim)
@@ -152,7 +153,7 @@ fn is_written_with_its_ip_address(pools: &Pools, claim: &Claim) -> bool {
     let is_for_claim =
         |ip_address: &&IpAddress| ip_address.pool == claim.pool && is_unapplied(&ip_address.object);
     is_unapplied(&claim.object)
-        && pools.ledger.fleet.ip_addresses_of(&claim.object.key).iter().any(is_for_claim)
+        && pools.known_addresses.fleet.ip_addresses_of(&claim.object.key).iter().any(is_for_claim)
 }
 
 /// `claim/NAME`, or the kind where two kinds of claim share the name.
@@ -207,7 +208,7 @@ pub(super) fn missing_or_malformed_ip_address(
         return None;
     }
     let message = format!("{} refers to {ip_address}, which no longer exists", claim.object.key);
-    let fleet = &pools.ledger.fleet;
+    let fleet = &pools.known_addresses.fleet;
     let finding = Finding::new(Code::AddressMissing, pending.subject, message);
     let finding = Finding { address: fleet.lost_address(claim), ..finding.cause("IPAddress is missing") };
     let user = fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.is_configured());

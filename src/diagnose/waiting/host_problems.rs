@@ -3,13 +3,16 @@
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{Claim, Fleet, Inventory, LinkKind, MacSource, MachineView, Server, claim_user};
+use crate::inventory::{
+    BareMetalMachine, Claim, Fleet, Inventory, LinkKind, MacSource, MachineView, claim_user,
+};
 use crate::model::bare_metal::BareMetalBlocker;
 use crate::providers::{self, KindGroup};
 
-pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &BareMetalBlocker) -> Finding {
-    let finding = |code, cause: &str| Finding::new(code, view.key(), hold).cause(cause).machine(view, None);
-    match *hold {
+pub(super) fn finding(fleet: &Fleet, view: &MachineView, blocker: &BareMetalBlocker) -> Finding {
+    let finding =
+        |code, cause: &str| Finding::new(code, view.key(), blocker).cause(cause).machine(view, None);
+    match *blocker {
         BareMetalBlocker::NoHost(ref why) => {
             let kinds = providers::kinds_of(KindGroup::Hosts);
             let list =
@@ -39,9 +42,9 @@ pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &BareMetalBlocker
         }
         BareMetalBlocker::DataError(link, error) => {
             let finding = finding(Code::DataError, "network data cannot be rendered");
-            let explained = view.server.as_deref().and_then(|server| {
-                missing_annotation(&finding, server, error)
-                    .or_else(|| missing_nic(&finding, fleet.inventory, server, error))
+            let explained = view.metal_machine.as_deref().and_then(|metal_machine| {
+                missing_annotation(&finding, metal_machine, error)
+                    .or_else(|| missing_nic(&finding, fleet.inventory, metal_machine, error))
             });
             explained.unwrap_or_else(|| match error.split_once("failed calling webhook ") {
                 Some((_, webhook)) => finding.cause("a webhook is down").detail(webhook).hint(
@@ -76,13 +79,13 @@ fn invalid_interfaces(finding: Finding, host: &BareMetalHost, problem: &str) -> 
     finding.link(nic.as_deref()).suggest(advice, set.flag("--from-template").option("--native", "VLAN"))
 }
 
-fn missing_annotation(finding: &Finding, server: &Server, error: &str) -> Option<Finding> {
-    let template = server.template?;
-    let mut unnamed = template.pools.iter().filter(|source| server.pool_of(source).is_none());
+fn missing_annotation(finding: &Finding, metal_machine: &BareMetalMachine, error: &str) -> Option<Finding> {
+    let template = metal_machine.template?;
+    let mut unnamed = template.pools.iter().filter(|source| metal_machine.pool_of(source).is_none());
     let source =
         unnamed.find(|it| it.annotation.as_ref().is_some_and(|it| error.contains(&it.annotation)))?;
     let annotation = source.annotation.as_ref()?;
-    let annotate = Command::kubectl("annotate", &annotation.annotated_object(&server.objects)?.key);
+    let annotate = Command::kubectl("annotate", &annotation.annotated_object(&metal_machine.objects)?.key);
     let network = template.networks.iter().find(|network| network.pool.as_ref() == Some(source));
     let finding = finding.clone().cause("pool annotation is missing").link(network.map(|it| &*it.link));
     Some(finding.suggest(
@@ -91,15 +94,20 @@ fn missing_annotation(finding: &Finding, server: &Server, error: &str) -> Option
     ))
 }
 
-fn missing_nic(finding: &Finding, inventory: &Inventory, server: &Server, error: &str) -> Option<Finding> {
-    let template = server.template?;
+fn missing_nic(
+    finding: &Finding,
+    inventory: &Inventory,
+    metal_machine: &BareMetalMachine,
+    error: &str,
+) -> Option<Finding> {
+    let template = metal_machine.template?;
     let (link, name) = template.links.iter().find_map(|link| match &link.kind {
         LinkKind::Ethernet(MacSource::Nic(nic)) => {
             Some((link, nic.name.as_ref().filter(|name| error.rsplit(' ').next() == Some(name))?))
         }
         _ => None,
     })?;
-    let nics = server.host.iter().flat_map(|host| inventory.switching.nics_of(host));
+    let nics = metal_machine.host.iter().flat_map(|host| inventory.switching.nics_of(host));
     let names = std::collections::BTreeSet::from_iter(nics.filter_map(|nic| nic.id.name.as_ref()));
     let has = if names.is_empty() {
         String::new()

@@ -26,7 +26,7 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
     findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
     // No claim is created before there is a VM, or while one of the findings above stops the machine.
-    let slots = pools.ledger.fleet.slots(view);
+    let slots = pools.known_addresses.fleet.slots(view);
     let is_stopped = view.infra.capabilities.stops_at_first_failed_claim
         && slots.iter().any(|slot| blocks_later_claims(pools, slot));
     let expects_claims =
@@ -39,10 +39,12 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
                     .unwrap_or_else(|| claim_on_old_pool(pools, view, slot, claim)),
             ),
             Some(claim) if is_unadopted(view, claim) => Some(not_adopted(view, slot, claim)),
-            Some(claim) if claim.address_ref.is_some() => match pools.ledger.fleet.bound_ip_address(claim) {
-                Some(ip_address) => address_unusable(pools, view, slot, ip_address, &slots),
-                None => claim::missing_or_malformed_ip_address(pools, &pending, claim),
-            },
+            Some(claim) if claim.address_ref.is_some() => {
+                match pools.known_addresses.fleet.bound_ip_address(claim) {
+                    Some(ip_address) => address_unusable(pools, view, slot, ip_address, &slots),
+                    None => claim::missing_or_malformed_ip_address(pools, &pending, claim),
+                }
+            }
             Some(_) if !is_halted => Some(pending_claim(pools, &pending)),
             None if expects_claims => Some(pending_claim(pools, &pending)),
             _ => claim::pool_problem(pools, &pending),
@@ -142,12 +144,12 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
         let no_ip = (claim().flag("--no-ip"), is_guess);
         commands.insert(if is_likely { 0 } else { commands.len() }, no_ip);
     }
-    let guest = GuestNetwork::of_machine(&pools.ledger.fleet, view);
+    let guest = GuestNetwork::of_machine(&pools.known_addresses.fleet, view);
     let rejections =
-        guest.iter().flat_map(|guest| &guest.rejections).map(|ConfigError { problem, cure, .. }| {
+        guest.iter().flat_map(|guest| &guest.rejections).map(|ConfigError { problem, advice, .. }| {
             format!(
                 "Even after the NIC has an address, netplan will reject the network configuration of the \
-                 guest OS: {problem}. {cure}"
+                 guest OS: {problem}. {advice}"
             )
             .into()
         });
@@ -197,7 +199,7 @@ fn address_unusable(
             format!("NIC {} cannot use {} from {}: {problem}", slot.nic, ip_address.address, slot.pool);
         Finding::new(Code::AddressUnusable, view.key(), message).address(ip_address.address)
     };
-    let mend_pool = |problem| {
+    let correct_pool = |problem| {
         finding(problem).cause("allocated address cannot be used").hint(format!(
             "Correct {} and then replace the Machine, or give the NIC another IP configuration with the \
              `claim` command.",
@@ -205,26 +207,26 @@ fn address_unusable(
         ))
     };
     if ip_address.prefix.is_none() {
-        return Some(mend_pool("the prefix length in the IPAddress is not valid for that address".into()));
+        return Some(correct_pool("the prefix length in the IPAddress is not valid for that address".into()));
     }
     let capabilities = view.infra.capabilities;
     if capabilities.requires_address_of_named_pool && ip_address.pool != slot.pool {
         let stray = finding(format!("the IPAddress belongs to another pool, {}", ip_address.pool));
-        let cure = use_pool_command(pools, view, slot.nic, &slot.pool);
-        return Some(stray.cause("IPAddress is from another pool").fixes([cure]));
+        let advice = use_pool_command(pools, view, slot.nic, &slot.pool);
+        return Some(stray.cause("IPAddress is from another pool").fixes([advice]));
     }
     if capabilities.accepts_conflicting_pools {
         return None;
     }
     let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
     let earlier: Vec<_> =
-        earlier.filter_map(|other| pools.ledger.fleet.bound_ip_address(other.claim?)).collect();
+        earlier.filter_map(|other| pools.known_addresses.fleet.bound_ip_address(other.claim?)).collect();
     if earlier.iter().any(|other| other.address == ip_address.address) {
-        return Some(mend_pool("the NIC already has the same address from another claim".into()));
+        return Some(correct_pool("the NIC already has the same address from another claim".into()));
     }
     let gateway = ip_address.gateway.as_ref()?;
     if Family::of(gateway.address) != family {
-        return Some(mend_pool(format!("the gateway {} is not an {family} address", gateway.spelling)));
+        return Some(correct_pool(format!("the gateway {} is not an {family} address", gateway.spelling)));
     }
     let mut other_gateways = earlier.iter().filter_map(|other| other.gateway.as_ref());
     if let Some(other) = other_gateways.find(|it| Family::of(it.address) == family && *it != gateway) {
@@ -232,7 +234,7 @@ fn address_unusable(
             "the pool's gateway {} differs from the gateway {} of the NIC's other pool",
             gateway.spelling, other.spelling
         );
-        return Some(mend_pool(problem));
+        return Some(correct_pool(problem));
     }
     let own = view.nics.get(slot.nic)?.gateway(family).filter(|own| *own != gateway)?;
 

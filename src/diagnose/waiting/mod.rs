@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 pub(super) use self::pause::unpause;
 use super::{Code, Finding};
 use crate::advice::{Command, words};
-use crate::inventory::{Claim, Cluster, Inventory, Ledger};
+use crate::inventory::{Claim, Cluster, Inventory, KnownAddresses};
 use crate::model::bare_metal::{self, BareMetalBlocker};
 use crate::model::{Pools, health};
 use crate::object::Scope;
@@ -25,19 +25,19 @@ use crate::providers;
 /// How long a machine may take before it is listed although no cause is known.
 const USUAL_PROVISIONING_SECONDS: i64 = 300;
 
-pub fn findings(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
-    findings_after(ledger, scope, USUAL_PROVISIONING_SECONDS)
+pub fn findings(known_addresses: &KnownAddresses, scope: &Scope) -> Vec<Finding> {
+    findings_after(known_addresses, scope, USUAL_PROVISIONING_SECONDS)
 }
 
 /// The same findings, including young machines. This is for a command whose `--wait` has already timed out.
-pub fn findings_at_any_age(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
-    findings_after(ledger, scope, i64::MIN)
+pub fn findings_at_any_age(known_addresses: &KnownAddresses, scope: &Scope) -> Vec<Finding> {
+    findings_after(known_addresses, scope, i64::MIN)
 }
 
-fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> {
-    let fleet = &ledger.fleet;
-    let inventory = ledger.inventory();
-    let pools = Pools::new(ledger);
+fn findings_after(known_addresses: &KnownAddresses, scope: &Scope, seconds: i64) -> Vec<Finding> {
+    let fleet = &known_addresses.fleet;
+    let inventory = known_addresses.inventory();
+    let pools = Pools::new(known_addresses);
     let mut findings = Vec::new();
     let mut explained = BTreeSet::new();
     for view in fleet.views().filter(|view| !view.infra.is_provisioned) {
@@ -46,11 +46,11 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
         }
         if view.is_in(scope) && !view.is_deleting() {
             findings.extend(machine::findings(&pools, view));
-            for hold in bare_metal::blockers(inventory, view) {
-                if let BareMetalBlocker::StaleClaim(claim, _) = hold {
+            for blocker in bare_metal::blockers(inventory, view) {
+                if let BareMetalBlocker::StaleClaim(claim, _) = blocker {
                     explained.insert(&claim.object.key);
                 }
-                findings.push(host_problems::finding(fleet, view, &hold));
+                findings.push(host_problems::finding(fleet, view, &blocker));
             }
         }
     }

@@ -54,7 +54,7 @@ pub(super) fn pending_claim(pools: &Pools, pending: &PendingAllocation) -> Findi
 
 /// Why allocating an address for the waiter would be a risk, and so must not be printed as a fix.
 fn risk_of_allocating(pools: &Pools, pending: &PendingAllocation, pool: &Pool) -> Option<Hint> {
-    let fleet = &pools.ledger.fleet;
+    let fleet = &pools.known_addresses.fleet;
     let view = fleet.view(pending.subject).or_else(|| Some(fleet.user_of(&pending.claim?.object)?.0));
     if pools.overlaps_another(pool) {
         let hint = format!(
@@ -89,9 +89,9 @@ fn request_conflict(
     pool: &Pool,
     claim: &Claim,
 ) -> Option<Finding> {
-    let entry = ClaimEntry::of(&pools.ledger.fleet, &claim.object.key)?;
-    let address = entry.binding_request(pools.ledger)?;
-    let conflict = entry.request_conflict(pools.ledger, pool)?;
+    let entry = ClaimEntry::of(&pools.known_addresses.fleet, &claim.object.key)?;
+    let address = entry.binding_request(pools.known_addresses)?;
+    let conflict = entry.request_conflict(pools.known_addresses, pool)?;
     let key = &claim.object.key;
     let message = format!("{key} requests {address}, but {conflict}");
     let other = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
@@ -114,21 +114,21 @@ fn ip_address_name_taken(
     pool: &Pool,
     claim: &Claim,
 ) -> Option<Finding> {
-    let ledger = pools.ledger;
-    let rivals = ledger.pools_sharing_name_prefix(pool);
-    if rivals.is_empty() || !ledger.fleet.ip_addresses_of(&claim.object.key).is_empty() {
+    let known_addresses = pools.known_addresses;
+    let rivals = known_addresses.pools_sharing_name_prefix(pool);
+    if rivals.is_empty() || !known_addresses.fleet.ip_addresses_of(&claim.object.key).is_empty() {
         return None;
     }
-    let lowest = || pool.reach().without(&ledger.allocated(pool)).lowest();
-    let next = claim.requested.or(pool.pinned.get(claim.object.name()).copied()).or_else(lowest)?;
-    let rival = rivals.into_iter().find(|rival| ledger.has_allocated(rival, next))?;
+    let lowest = || pool.reach().without(&known_addresses.allocated(pool)).lowest();
+    let next = claim.requested.or(pool.preallocated.get(claim.object.name()).copied()).or_else(lowest)?;
+    let rival = rivals.into_iter().find(|rival| known_addresses.has_allocated(rival, next))?;
     Some(name_clash(pending, pool, rival))
 }
 
 fn name_clash(pending: &PendingAllocation, pool: &Pool, rival: &Pool) -> Finding {
     let cause = format!("pools {} and {} share a namePrefix", pool.object.name(), rival.object.name());
     let problem = format!("but {}", pool.name_clash_with(rival));
-    pending.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_CURE)
+    pending.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_HINT)
 }
 
 /// The finding for a claim that is pending although its pool has free addresses and nothing is paused.
@@ -150,10 +150,10 @@ fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, po
             .severity(Severity::Info);
     }
     // `claim` would choose the highest free address, and refuse it.
-    let rivals = pools.ledger.pools_sharing_name_prefix(pool);
+    let rivals = pools.known_addresses.pools_sharing_name_prefix(pool);
     if !rivals.is_empty()
         && let Some(next) =
-            pending.claim.and_then(|claim| claim.requested).or(pools.ledger.free(pool).highest())
+            pending.claim.and_then(|claim| claim.requested).or(pools.known_addresses.free(pool).highest())
         && let Some(rival) = rivals.into_iter().find(|rival| rival.can_allocate(next))
     {
         return name_clash(pending, pool, rival);

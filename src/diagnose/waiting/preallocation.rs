@@ -2,8 +2,8 @@
 
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Claim, Pool, Source};
-use crate::model::preallocations::{self, PinFault};
+use crate::inventory::{Claim, Pool, UseKind};
+use crate::model::preallocations::{self, PreallocationFault};
 use crate::model::{ClaimEntry, Pools};
 use crate::providers::{self, claims};
 
@@ -11,7 +11,7 @@ use crate::providers::{self, claims};
 pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, address_ref: &Command) -> Option<Finding> {
     let key = &claim.object.key;
     let name = claim.object.name();
-    let Some((address, fault)) = preallocations::fault(pools.ledger, pool, claim) else {
+    let Some((address, fault)) = preallocations::fault(pools.known_addresses, pool, claim) else {
         return blocked(pools, pool, claim);
     };
     let finding = |code, problem: String| {
@@ -20,7 +20,7 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, address_ref: &C
     };
     let repin = preallocations::repin_command(pools.inventory, pool, name);
     Some(match fault {
-        PinFault::Outside => {
+        PreallocationFault::Outside => {
             let problem =
                 format!("which preallocates {address} for the claim, but has no range with that address");
             finding(Code::PinConflict, problem).cause("preallocated address is outside the pool").suggest(
@@ -30,31 +30,34 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, address_ref: &C
                 repin,
             )
         }
-        PinFault::Taken(holding) => {
+        PreallocationFault::Taken(address_use) => {
             let problem =
-                format!("which preallocates {address} for the claim, but that address is {holding}");
+                format!("which preallocates {address} for the claim, but that address is {address_use}");
             let finding = finding(Code::PinConflict, problem).cause("preallocated address is in use");
-            if pools.ledger.is_being_garbage_collected(holding) {
+            if pools.known_addresses.is_being_garbage_collected(address_use) {
                 return Some(finding.hint(
                     "Wait about a minute. The claim that has the address belongs to a deleted Machine, and \
                      will be deleted too.",
                 ));
             }
-            let is_reserved = holding.source == Source::Reservation;
-            let ip_address = if is_reserved { pools.ledger.ip_address_of(holding) } else { None };
-            match ip_address.and_then(|ip_address| ClaimEntry::of(&pools.ledger.fleet, &ip_address.claim)) {
+            let is_reserved = address_use.source == UseKind::Reservation;
+            let ip_address =
+                if is_reserved { pools.known_addresses.ip_address_of(address_use) } else { None };
+            match ip_address
+                .and_then(|ip_address| ClaimEntry::of(&pools.known_addresses.fleet, &ip_address.claim))
+            {
                 Some(entry) => finding.suggest(
                     "If the address was reserved for this BareMetalHost, free the reservation",
-                    entry.release_command(pools.ledger),
+                    entry.release_command(pools.known_addresses),
                 ),
                 None => finding,
             }
             .suggest("To preallocate another address, run", repin)
         }
         // Without an error, the IPAM controller will allocate some other address for the claim.
-        PinFault::Ignored(_) if claim.error.is_none() => return None,
-        PinFault::Ignored(host) => {
-            let requirement = providers::ipam(&pool.key().kind)?.pinning()?.requirement;
+        PreallocationFault::Ignored(_) if claim.error.is_none() => return None,
+        PreallocationFault::Ignored(host) => {
+            let requirement = providers::ipam(&pool.key().kind)?.preallocation_support()?.requirement;
             finding(
                 Code::PinIgnored,
                 format!(
@@ -78,7 +81,7 @@ fn blocked(pools: &Pools, pool: &Pool, claim: &Claim) -> Option<Finding> {
     if key.kind != claims::CLAIM || claim.error.is_some() {
         return None;
     }
-    let other = &preallocations::blocking(pools.ledger, pool)?.object.key;
+    let other = &preallocations::blocking(pools.known_addresses, pool)?.object.key;
     let message = format!(
         "{key} is waiting for an address from {}, but the IPAM controller is stuck on {other}, whose \
          preallocated address is already in use",

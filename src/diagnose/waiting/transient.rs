@@ -28,8 +28,9 @@ pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) 
 pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> Option<Finding> {
     let inventory = pools.inventory;
     let key = &claim.object.key;
-    let is_allocated = !pools.ledger.fleet.ip_addresses_of(key).is_empty();
-    let has_booted = pools.ledger.fleet.user_of(&claim.object).is_some_and(|(view, _)| view.has_booted());
+    let is_allocated = !pools.known_addresses.fleet.ip_addresses_of(key).is_empty();
+    let has_booted =
+        pools.known_addresses.fleet.user_of(&claim.object).is_some_and(|(view, _)| view.has_booted());
     // A claim with the move label is copied first and deleted last, when the namespace has no Cluster to pause.
     let is_early = moves::is_labelled(&claim.object) || claim.is_parked;
     let is_early =

@@ -146,7 +146,7 @@ impl GuestReporter<'_> {
         running.iter().for_each(|machine| add_new(&mut losses, &machine.losses));
         // All settings of a bare-metal Machine come from its data template, so there is nothing to copy.
         let mut of_vms =
-            running.iter().filter(|it| it.view.server.is_none()).flat_map(|machine| &machine.losses);
+            running.iter().filter(|it| it.view.metal_machine.is_none()).flat_map(|machine| &machine.losses);
         let can_be_copied = !self.job.copies_machines && of_vms.any(|loss| loss.can_be_copied);
         let hint = can_be_copied
             .then_some("To copy the running Machines' settings into the template, add --from-machines.");

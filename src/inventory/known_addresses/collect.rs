@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
-use super::{Holding, Network, Source};
+use super::{AddressUse, Network, UseKind};
 use crate::inventory::{
     CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, ExternalUse, Fleet, IpAddress, MachineView, Nic,
     Pool,
@@ -12,7 +12,7 @@ use crate::net::{AddressRange, is_local_only};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Object};
 
-pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+pub(super) fn address_uses<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<AddressUse<'a>>> {
     let mut collector = AddressUseCollector::new(fleet);
     fleet
         .inventory
@@ -26,28 +26,29 @@ pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a
     }
     collector.add_endpoints();
     collector.add_bmcs();
-    collector.add_holders();
+    collector.add_external_uses();
     collector.add_machines();
     collector.add_dhcp_leases();
-    collector.holdings
+    collector.address_uses
 }
 
-pub(super) fn ranges<'a>(fleet: &Fleet<'a>) -> Vec<(AddressRange, Holding<'a>)> {
+pub(super) fn ranges<'a>(fleet: &Fleet<'a>) -> Vec<(AddressRange, AddressUse<'a>)> {
     let collector = AddressUseCollector::new(fleet);
-    let ranges = fleet.inventory.holders.iter().filter(|holder| holder.source == Source::Range);
-    ranges.map(|holder| (holder.range, collector.of_holder(holder).0)).collect()
+    let ranges = fleet.inventory.external_uses.iter().filter(|used_by| used_by.source == UseKind::Range);
+    ranges.map(|used_by| (used_by.range, collector.of_external_use(used_by).0)).collect()
 }
 
-pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<AddressUse<'a>>> {
     let mut collector = AddressUseCollector::new(fleet);
     for view in fleet.views() {
         let in_use = fleet.dhcp_leases(view);
-        let all = view.server.iter().flat_map(|server| &server.own.leases);
+        let all = view.metal_machine.iter().flat_map(|metal_machine| &metal_machine.own.leases);
         for &address in all.filter(|address| !in_use.contains(address)) {
-            collector.add(address, collector.holding(Source::Lease, &view.infra.object, Some(view), address));
+            collector
+                .add(address, collector.address_use(UseKind::Lease, &view.infra.object, Some(view), address));
         }
     }
-    collector.holdings
+    collector.address_uses
 }
 
 /// An address of a pool, and the claim that has it or asks for it.
@@ -62,7 +63,7 @@ struct Claimed<'a> {
 
 struct AddressUseCollector<'f, 'a> {
     fleet: &'f Fleet<'a>,
-    holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    address_uses: BTreeMap<IpAddr, Vec<AddressUse<'a>>>,
     /// The Clusters by their own keys, and by those of their infrastructure and control planes.
     owners: HashMap<&'a Key, &'a Cluster>,
 }
@@ -74,52 +75,52 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
             let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
             owners.extend(parts.chain([&cluster.object.key]).map(|part| (part, cluster)));
         }
-        Self { fleet, holdings: BTreeMap::new(), owners }
+        Self { fleet, address_uses: BTreeMap::new(), owners }
     }
 
     fn owner(&self, part: &Object) -> Option<&'a Cluster> {
         self.owners.get(&part.key).copied().or_else(|| self.fleet.inventory.cluster_of(part))
     }
 
-    fn add(&mut self, address: IpAddr, holding: Holding<'a>) {
+    fn add(&mut self, address: IpAddr, address_use: AddressUse<'a>) {
         if is_local_only(address) {
             return;
         }
-        let known = self.holdings.entry(address).or_insert_with(|| Vec::with_capacity(1));
-        let repeats = |other: &Holding| match holding.source {
+        let known = self.address_uses.entry(address).or_insert_with(|| Vec::with_capacity(1));
+        let repeats = |other: &AddressUse| match address_use.source {
             // A gateway is kept once for each namespace, so that a listing of any namespace shows it.
-            Source::Gateway => {
-                other.source == Source::Gateway
-                    && other.network == holding.network
-                    && other.namespace() == holding.namespace()
+            UseKind::Gateway => {
+                other.source == UseKind::Gateway
+                    && other.network == address_use.network
+                    && other.namespace() == address_use.namespace()
             }
             source => {
-                (other.source, other.holder, other.nic, other.entry)
-                    == (source, holding.holder, holding.nic, holding.entry)
+                (other.source, other.used_by, other.nic, other.entry)
+                    == (source, address_use.used_by, address_use.nic, address_use.entry)
             }
         };
         // Bounded, because thousands of guests may report one bridge address.
         if !known.iter().rev().take(64).any(repeats) {
-            known.push(holding);
+            known.push(address_use);
         }
     }
 
     /// A use of an address by a machine, or by `source_object` itself if there is no machine.
-    fn holding(
+    fn address_use(
         &self,
-        source: Source,
+        source: UseKind,
         source_object: &'a Object,
         view: Option<&MachineView<'a>>,
         address: IpAddr,
-    ) -> Holding<'a> {
+    ) -> AddressUse<'a> {
         let inventory = self.fleet.inventory;
         let cluster = view.and_then(MachineView::cluster_name).or(source_object.label(CLUSTER_LABEL));
         let namespace = source_object.namespace();
         let found = cluster.and_then(|name| inventory.cluster(namespace, name));
-        Holding {
+        AddressUse {
             source,
             source_object,
-            holder: view.map_or(&source_object.key, MachineView::key),
+            used_by: view.map_or(&source_object.key, MachineView::key),
             machine: view.map(MachineView::name),
             cluster,
             nic: None,
@@ -131,7 +132,7 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
             role: None,
             network: Network::of_use(inventory, namespace, found, address),
             is_in_reuse_grace_period: false,
-            abroad: None,
+            in_other_cluster: None,
         }
     }
 
@@ -143,33 +144,33 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
     }
 
     /// `source` applies unless the claim is a reservation.
-    fn of_claim(&self, source: Source, claimed: Claimed<'a>) -> Holding<'a> {
+    fn of_claim(&self, source: UseKind, claimed: Claimed<'a>) -> AddressUse<'a> {
         let Claimed { address, claim, marked, consumer_cluster, .. } = claimed;
         let inventory = self.fleet.inventory;
         let user = self.fleet.user_of(marked);
         let pool = inventory.pool(claimed.pool);
         let is_reserved = Purpose::of(marked) == Some(Purpose::Reservation);
-        let source = if is_reserved { Source::Reservation } else { source };
-        let mut holding = self.holding(source, marked, user.map(|(view, _)| view), address);
-        holding.nic = user.and_then(|(_, nic)| nic);
-        holding.link = user.and_then(|(view, _)| view.link_on(claimed.pool));
-        holding.entry = Some((pool.map_or(claimed.pool, Pool::key), &claim.name));
-        holding.is_in_reuse_grace_period =
+        let source = if is_reserved { UseKind::Reservation } else { source };
+        let mut address_use = self.address_use(source, marked, user.map(|(view, _)| view), address);
+        address_use.nic = user.and_then(|(_, nic)| nic);
+        address_use.link = user.and_then(|(view, _)| view.link_on(claimed.pool));
+        address_use.entry = Some((pool.map_or(claimed.pool, Pool::key), &claim.name));
+        address_use.is_in_reuse_grace_period =
             marked.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
         if user.is_none() {
-            holding.holder = claim;
-            holding.cluster = holding.cluster.or(consumer_cluster);
+            address_use.used_by = claim;
+            address_use.cluster = address_use.cluster.or(consumer_cluster);
             if let Some(cluster) =
                 consumer_cluster.and_then(|name| inventory.cluster(marked.namespace(), name))
             {
-                holding.holder = &cluster.object.key;
-                holding.network = Network::of_use(inventory, marked.namespace(), Some(cluster), address);
+                address_use.used_by = &cluster.object.key;
+                address_use.network = Network::of_use(inventory, marked.namespace(), Some(cluster), address);
             }
         }
         if let Some(name) = pool.and_then(Pool::network) {
-            holding.network = Network::Declared(name);
+            address_use.network = Network::Declared(name);
         }
-        holding
+        address_use
     }
 
     fn add_ip_address(&mut self, ip_address: &'a IpAddress) {
@@ -183,8 +184,8 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
                 .map_or(&ip_address.consumer_cluster, |it| &it.consumer_cluster)
                 .as_deref(),
         };
-        let holding = self.of_claim(Source::Pool, claimed);
-        self.add(ip_address.address, Holding { source_object: &ip_address.object, ..holding });
+        let address_use = self.of_claim(UseKind::Pool, claimed);
+        self.add(ip_address.address, AddressUse { source_object: &ip_address.object, ..address_use });
     }
 
     fn add_request(&mut self, claim: &'a Claim) {
@@ -196,68 +197,71 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
             marked: &claim.object,
             consumer_cluster: claim.consumer_cluster.as_deref(),
         };
-        let holding = self.of_claim(Source::Claim, claimed);
-        self.add(address, Holding { is_request: true, ..holding });
+        let address_use = self.of_claim(UseKind::Claim, claimed);
+        self.add(address, AddressUse { is_request: true, ..address_use });
     }
 
     fn add_pool(&mut self, pool: &'a Pool) {
         let network = Network::of_pool(pool);
         for address in pool.gateways() {
-            let holding = self.holding(Source::Gateway, &pool.object, None, address);
-            self.add(address, Holding { network, ..holding });
+            let address_use = self.address_use(UseKind::Gateway, &pool.object, None, address);
+            self.add(address, AddressUse { network, ..address_use });
         }
-        for (claim, &address) in &pool.pinned {
-            let holding = self.holding(Source::Reservation, &pool.object, None, address);
-            let host = self.fleet.inventory.pinned_host(pool, claim);
-            self.add(address, Holding { network, host, entry: Some((pool.key(), claim)), ..holding });
+        for (claim, &address) in &pool.preallocated {
+            let address_use = self.address_use(UseKind::Reservation, &pool.object, None, address);
+            let host = self.fleet.inventory.preallocated_host(pool, claim);
+            self.add(address, AddressUse { network, host, entry: Some((pool.key(), claim)), ..address_use });
         }
     }
 
     fn add_lost_ip_address(&mut self, claim: &'a Claim) {
         let Some(address) = self.fleet.lost_address(claim) else { return };
         let user = self.fleet.user_of(&claim.object);
-        let mut holding = self.holding(Source::Claim, &claim.object, user.map(|(view, _)| view), address);
-        holding.nic = user.and_then(|(_, nic)| nic);
-        holding.link = user.and_then(|(view, _)| view.link_on(&claim.pool));
+        let mut address_use =
+            self.address_use(UseKind::Claim, &claim.object, user.map(|(view, _)| view), address);
+        address_use.nic = user.and_then(|(_, nic)| nic);
+        address_use.link = user.and_then(|(view, _)| view.link_on(&claim.pool));
         if let Some(name) = self.fleet.inventory.pool(&claim.pool).and_then(Pool::network) {
-            holding.network = Network::Declared(name);
+            address_use.network = Network::Declared(name);
         }
-        self.add(address, holding);
+        self.add(address, address_use);
     }
 
     fn add_bmcs(&mut self) {
         for host in self.fleet.inventory.switching.hosts.iter_with_shadowed() {
             if let Some(address) = host.bmc {
-                let holding = self.holding(Source::Bmc, &host.object, None, address);
-                self.add(address, Holding { host: Some(host.object.name()), ..holding });
+                let address_use = self.address_use(UseKind::Bmc, &host.object, None, address);
+                self.add(address, AddressUse { host: Some(host.object.name()), ..address_use });
             }
         }
     }
 
-    fn of_holder(&self, holder: &'a ExternalUse) -> (Holding<'a>, Option<&'a Cluster>) {
-        let address = holder.range.first();
-        let cluster = self.owner(&holder.object);
-        let mut holding = self.holding(holder.source, &holder.object, None, address);
-        let declared = holder.object.annotation(marks::NETWORK).map(Network::Declared);
-        holding.network =
-            declared.or(cluster.map(|it| self.network_of(it, address))).unwrap_or(holding.network);
-        holding.cluster = cluster.map(|it| it.object.name()).or(holding.cluster);
-        (Holding { role: holder.role, reason: None, ..holding }, cluster)
+    fn of_external_use(&self, used_by: &'a ExternalUse) -> (AddressUse<'a>, Option<&'a Cluster>) {
+        let address = used_by.range.first();
+        let cluster = self.owner(&used_by.object);
+        let mut address_use = self.address_use(used_by.source, &used_by.object, None, address);
+        let declared = used_by.object.annotation(marks::NETWORK).map(Network::Declared);
+        address_use.network =
+            declared.or(cluster.map(|it| self.network_of(it, address))).unwrap_or(address_use.network);
+        address_use.cluster = cluster.map(|it| it.object.name()).or(address_use.cluster);
+        (AddressUse { role: used_by.role, reason: None, ..address_use }, cluster)
     }
 
-    fn add_holders(&mut self) {
-        for holder in self.fleet.inventory.holders.iter().filter(|holder| holder.source != Source::Range) {
-            let address = holder.range.first();
-            let (holding, cluster) = self.of_holder(holder);
+    fn add_external_uses(&mut self) {
+        for used_by in
+            self.fleet.inventory.external_uses.iter().filter(|used_by| used_by.source != UseKind::Range)
+        {
+            let address = used_by.range.first();
+            let (address_use, cluster) = self.of_external_use(used_by);
             // A router that is also a name server, or an endpoint in a URL, is not a second user of the address.
-            let is_it = |other: &Holding| {
-                matches!(other.source, Source::Gateway | Source::Endpoint | Source::Bmc)
-                    && other.network.meets(holding.network)
+            let is_it = |other: &AddressUse| {
+                matches!(other.source, UseKind::Gateway | UseKind::Endpoint | UseKind::Bmc)
+                    && other.network.meets(address_use.network)
             };
-            let is_known = self.holdings.get(&address).is_some_and(|all| all.iter().any(is_it))
+            let is_known = self.address_uses.get(&address).is_some_and(|all| all.iter().any(is_it))
                 || cluster.is_some_and(|cluster| cluster.internal_cidr(address).is_some());
-            if holder.source != Source::Server || !is_known {
-                self.add(address, holding);
+            if used_by.source != UseKind::Server || !is_known {
+                self.add(address, address_use);
             }
         }
     }
@@ -283,13 +287,13 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
     }
 
     fn add_endpoint(&mut self, address: IpAddr, source_object: &'a Object, cluster: Option<&'a Cluster>) {
-        let mut holding = self.holding(Source::Endpoint, source_object, None, address);
+        let mut address_use = self.address_use(UseKind::Endpoint, source_object, None, address);
         if let Some(cluster) = cluster {
-            holding.holder = &cluster.object.key;
-            holding.cluster = Some(cluster.object.name());
-            holding.network = self.network_of(cluster, address);
+            address_use.used_by = &cluster.object.key;
+            address_use.cluster = Some(cluster.object.name());
+            address_use.network = self.network_of(cluster, address);
         }
-        self.add(address, holding);
+        self.add(address, address_use);
     }
 
     fn add_machines(&mut self) {
@@ -309,13 +313,13 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
             let other = machine.infrastructure.as_ref().and_then(|infra| inventory.other_machines.get(infra));
             joined.extend(other.map(|other| &other.object.key));
             for &address in machine.reported.iter().chain(other.iter().flat_map(|other| &other.reported)) {
-                let mut holding = self.holding(Source::Reported, &machine.object, view, address);
+                let mut address_use = self.address_use(UseKind::Reported, &machine.object, view, address);
                 let cluster = inventory.cluster(machine.object.namespace(), &machine.cluster);
-                holding.machine = Some(machine.object.name());
-                holding.cluster = Some(&machine.cluster);
-                holding.network =
-                    cluster.map_or(holding.network, |cluster| self.network_of(cluster, address));
-                self.add(address, holding);
+                address_use.machine = Some(machine.object.name());
+                address_use.cluster = Some(&machine.cluster);
+                address_use.network =
+                    cluster.map_or(address_use.network, |cluster| self.network_of(cluster, address));
+                self.add(address, address_use);
             }
         }
         for other in inventory.other_machines.iter().filter(|other| !joined.contains(&other.object.key)) {
@@ -327,7 +331,7 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
         let fleet = self.fleet;
         for view in fleet.views() {
             for address in fleet.dhcp_leases(view) {
-                self.add(address, self.holding(Source::Dhcp, &view.infra.object, Some(view), address));
+                self.add(address, self.address_use(UseKind::Dhcp, &view.infra.object, Some(view), address));
             }
         }
     }
@@ -340,14 +344,14 @@ impl<'f, 'a> AddressUseCollector<'f, 'a> {
         reported: &[IpAddr],
     ) {
         for (index, nic) in nics.iter().enumerate() {
-            let statics = nic.addresses.iter().map(|host| (Source::Static, host.addr()));
-            for (source, address) in statics.chain(nic.gateway_addresses().map(|it| (Source::Gateway, it))) {
-                let holding = self.holding(source, source_object, view, address);
-                self.add(address, Holding { nic: Some(index), ..holding });
+            let statics = nic.addresses.iter().map(|host| (UseKind::Static, host.addr()));
+            for (source, address) in statics.chain(nic.gateway_addresses().map(|it| (UseKind::Gateway, it))) {
+                let address_use = self.address_use(source, source_object, view, address);
+                self.add(address, AddressUse { nic: Some(index), ..address_use });
             }
         }
         for &address in reported {
-            self.add(address, self.holding(Source::Reported, source_object, view, address));
+            self.add(address, self.address_use(UseKind::Reported, source_object, view, address));
         }
     }
 }

@@ -12,14 +12,14 @@ use super::{Cluster, Fleet, Inventory, IpAddress, Peer, Pool};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
-pub use address_use::{Holding, Source, UserId};
+pub use address_use::{AddressUse, UseKind, UserId};
 pub use network::Network;
 
-pub struct Ledger<'a> {
+pub struct KnownAddresses<'a> {
     pub fleet: Fleet<'a>,
-    holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    address_uses: BTreeMap<IpAddr, Vec<AddressUse<'a>>>,
     /// The ranges from which load balancers may assign addresses. They are too large to keep address by address.
-    pub ranges: Vec<(AddressRange, Holding<'a>)>,
+    pub ranges: Vec<(AddressRange, AddressUse<'a>)>,
     allocated: HashMap<&'a Key, AddressSet>,
     /// For each pool, the isolated networks of the clusters that have its addresses. The pool itself may declare
     /// none.
@@ -28,18 +28,20 @@ pub struct Ledger<'a> {
     by_name_prefix: HashMap<(&'a str, &'a str), Vec<&'a Pool>>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> KnownAddresses<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let fleet = Fleet::new(inventory);
-        let mut holdings = collect::holdings(&fleet);
+        let mut address_uses = collect::address_uses(&fleet);
         let mut ranges = collect::ranges(&fleet);
-        peers::add(inventory, &mut holdings, &mut ranges);
+        peers::add(inventory, &mut address_uses, &mut ranges);
         let mut allocated: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
-        for (address, all) in &holdings {
-            for (holding, (pool, _)) in all.iter().filter_map(|holding| Some((holding, holding.entry?))) {
+        for (address, all) in &address_uses {
+            for (address_use, (pool, _)) in
+                all.iter().filter_map(|address_use| Some((address_use, address_use.entry?)))
+            {
                 allocated.entry(pool).or_default().insert(*address);
-                served.entry(pool).or_default().extend(holding.network.declared());
+                served.entry(pool).or_default().extend(address_use.network.declared());
             }
         }
         let mut by_name_prefix: HashMap<_, Vec<_>> = HashMap::new();
@@ -49,7 +51,7 @@ impl<'a> Ledger<'a> {
                 .or_default()
                 .push(pool);
         }
-        Self { fleet, holdings, ranges, allocated, served, by_name_prefix }
+        Self { fleet, address_uses, ranges, allocated, served, by_name_prefix }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -57,21 +59,21 @@ impl<'a> Ledger<'a> {
     }
 
     /// The uses of an address, on every network.
-    pub fn at(&self, address: IpAddr) -> &[Holding<'a>] {
-        self.holdings.get(&address).map_or(&[], Vec::as_slice)
+    pub fn at(&self, address: IpAddr) -> &[AddressUse<'a>] {
+        self.address_uses.get(&address).map_or(&[], Vec::as_slice)
     }
 
     /// The uses of an address, and the load-balancer ranges that contain it.
-    pub fn covering(&self, address: IpAddr) -> impl Iterator<Item = &Holding<'a>> + Clone {
+    pub fn covering(&self, address: IpAddr) -> impl Iterator<Item = &AddressUse<'a>> + Clone {
         let ranges = self.ranges.iter().filter(move |(range, _)| range.contains(address));
-        self.at(address).iter().chain(ranges.map(|(_, holding)| holding))
+        self.at(address).iter().chain(ranges.map(|(_, address_use)| address_use))
     }
 
     /// The parts of a set that lie in load-balancer ranges, each with the range's user.
     pub fn ranges_within<'s>(
         &'s self,
         set: &'s AddressSet,
-    ) -> impl Iterator<Item = (AddressSet, &'s Holding<'a>)> {
+    ) -> impl Iterator<Item = (AddressSet, &'s AddressUse<'a>)> {
         let shared =
             self.ranges.iter().map(|(range, it)| (set.intersection(&[*range].into_iter().collect()), it));
         shared.filter(|(shared, _)| !shared.is_empty())
@@ -79,53 +81,55 @@ impl<'a> Ledger<'a> {
 
     /// The inspection leases that no guest has any more. They are kept apart so that no decision can depend on
     /// one.
-    pub fn leases(&self) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+    pub fn leases(&self) -> BTreeMap<IpAddr, Vec<AddressUse<'a>>> {
         collect::leases(&self.fleet)
     }
 
     /// Every address that is in use, in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = (IpAddr, &[Holding<'a>])> {
-        self.holdings.iter().map(|(address, all)| (*address, all.as_slice()))
+    pub fn iter(&self) -> impl Iterator<Item = (IpAddr, &[AddressUse<'a>])> {
+        self.address_uses.iter().map(|(address, all)| (*address, all.as_slice()))
     }
 
     /// The uses of the addresses in a set, in ascending order.
-    pub fn within<'s>(&'s self, set: &'s AddressSet) -> impl Iterator<Item = (IpAddr, &'s Holding<'a>)> {
+    pub fn within<'s>(&'s self, set: &'s AddressSet) -> impl Iterator<Item = (IpAddr, &'s AddressUse<'a>)> {
         set.ranges()
-            .flat_map(|range| self.holdings.range(range.first()..=range.last()))
-            .flat_map(|(address, all)| all.iter().map(|holding| (*address, holding)))
+            .flat_map(|range| self.address_uses.range(range.first()..=range.last()))
+            .flat_map(|(address, all)| all.iter().map(|address_use| (*address, address_use)))
     }
 
     /// The IPAddress in which a use was found, if it was found in one.
-    pub fn ip_address_of(&self, holding: &Holding) -> Option<&'a IpAddress> {
-        holding.entry.and_then(|_| self.inventory().ip_addresses.get(&holding.source_object.key))
+    pub fn ip_address_of(&self, address_use: &AddressUse) -> Option<&'a IpAddress> {
+        address_use.entry.and_then(|_| self.inventory().ip_addresses.get(&address_use.source_object.key))
     }
 
     /// The claim that has the address, or requests it.
-    pub fn claim_of(&self, holding: &Holding<'a>) -> Option<&'a Key> {
-        if holding.is_request && holding.abroad.is_none() {
-            return Some(&holding.source_object.key);
+    pub fn claim_of(&self, address_use: &AddressUse<'a>) -> Option<&'a Key> {
+        if address_use.is_request && address_use.in_other_cluster.is_none() {
+            return Some(&address_use.source_object.key);
         }
-        self.ip_address_of(holding).map(|ip_address| &ip_address.claim)
+        self.ip_address_of(address_use).map(|ip_address| &ip_address.claim)
     }
 
     /// Whether the use is the IPAddress of a deleted machine, and is about to be deleted too.
-    pub fn is_being_garbage_collected(&self, holding: &Holding) -> bool {
-        holding.machine.is_none()
-            && self.ip_address_of(holding).is_some_and(|it| self.fleet.is_being_garbage_collected(&it.claim))
+    pub fn is_being_garbage_collected(&self, address_use: &AddressUse) -> bool {
+        address_use.machine.is_none()
+            && self
+                .ip_address_of(address_use)
+                .is_some_and(|it| self.fleet.is_being_garbage_collected(&it.claim))
     }
 
-    pub fn cluster_of(&self, holding: &Holding<'a>) -> Option<&'a Cluster> {
-        holding
-            .abroad
-            .map_or(self.inventory(), |abroad| &abroad.peer.inventory)
-            .cluster(holding.namespace(), holding.cluster?)
+    pub fn cluster_of(&self, address_use: &AddressUse<'a>) -> Option<&'a Cluster> {
+        address_use
+            .in_other_cluster
+            .map_or(self.inventory(), |in_other_cluster| &in_other_cluster.peer.inventory)
+            .cluster(address_use.namespace(), address_use.cluster?)
     }
 
     /// Whether the scope selects the object in which a use was found, or its machine.
-    pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
-        scope.admits(holding.source_object, holding.cluster)
-            || holding.abroad.is_none()
-                && self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
+    pub fn is_in(&self, address_use: &AddressUse, scope: &Scope) -> bool {
+        scope.admits(address_use.source_object, address_use.cluster)
+            || address_use.in_other_cluster.is_none()
+                && self.fleet.view(address_use.used_by).is_some_and(|view| view.is_in(scope))
     }
 
     /// The addresses that a pool has allocated or preallocated, and those that its claims request.
@@ -143,12 +147,13 @@ impl<'a> Ledger<'a> {
 
     /// Whether a pool has an IPAddress for an address.
     pub fn has_allocated(&self, pool: &Pool, address: IpAddr) -> bool {
-        let mut ip_addresses = self.at(address).iter().filter_map(|holding| self.ip_address_of(holding));
+        let mut ip_addresses =
+            self.at(address).iter().filter_map(|address_use| self.ip_address_of(address_use));
         ip_addresses.any(|ip_address| ip_address.pool == *pool.key())
     }
 
     /// The pools of other management clusters, each with its context.
-    pub fn pools_abroad(&self) -> impl Iterator<Item = (&'a Peer, &'a Pool)> + use<'a> {
+    pub fn pools_in_other_clusters(&self) -> impl Iterator<Item = (&'a Peer, &'a Pool)> + use<'a> {
         self.inventory()
             .peers
             .iter()
@@ -161,7 +166,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Whether a use of an address means that a pool must not assign the same address.
-    pub fn blocks(&self, address_use: &Holding, pool: &Pool) -> bool {
+    pub fn blocks(&self, address_use: &AddressUse, pool: &Pool) -> bool {
         address_use.entry.is_some_and(|(key, _)| key == pool.key())
             || address_use.network.meets(Network::of_pool(pool))
             || self.serves(pool, address_use.network)
@@ -169,27 +174,28 @@ impl<'a> Ledger<'a> {
 
     /// The addresses in a pool's ranges that are used by anything other than the pool's own IPAddresses.
     pub fn used_without_ip_address(&self, pool: &Pool) -> AddressSet {
-        self.held_in(pool, |address_use| self.blocks(address_use, pool))
+        self.in_use_in(pool, |address_use| self.blocks(address_use, pool))
     }
 
     /// The addresses in a pool's ranges that have a use which passes the test, apart from the pool's own
     /// IPAddresses.
-    pub fn held_in(&self, pool: &Pool, counts: impl Fn(&Holding) -> bool) -> AddressSet {
-        let singles = || self.holdings.keys().copied().map(AddressRange::from);
+    pub fn in_use_in(&self, pool: &Pool, counts: impl Fn(&AddressUse) -> bool) -> AddressSet {
+        let singles = || self.address_uses.keys().copied().map(AddressRange::from);
         let anywhere = || singles().chain(self.ranges.iter().map(|(range, _)| *range)).collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
-        let is_own_ip_address = |holding: &Holding| {
-            holding.entry.is_some_and(|(key, _)| key == pool.key())
-                && !holding.is_pinned()
-                && !holding.is_request
+        let is_own_ip_address = |address_use: &AddressUse| {
+            address_use.entry.is_some_and(|(key, _)| key == pool.key())
+                && !address_use.is_preallocated()
+                && !address_use.is_request
         };
-        let others =
-            self.within(&ranges).filter(|(_, holding)| !is_own_ip_address(holding) && counts(holding));
-        let mut held: AddressSet = others.map(|(address, _)| address).collect();
-        for (shared, _) in self.ranges_within(&ranges).filter(|(_, holding)| counts(holding)) {
-            shared.ranges().for_each(|range| held.insert(range));
+        let others = self
+            .within(&ranges)
+            .filter(|(_, address_use)| !is_own_ip_address(address_use) && counts(address_use));
+        let mut in_use: AddressSet = others.map(|(address, _)| address).collect();
+        for (shared, _) in self.ranges_within(&ranges).filter(|(_, address_use)| counts(address_use)) {
+            shared.ranges().for_each(|range| in_use.insert(range));
         }
-        held
+        in_use
     }
 
     /// The addresses of a pool that can safely be assigned.

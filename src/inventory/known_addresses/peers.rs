@@ -4,43 +4,47 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::address_use::InOtherCluster;
-use super::{Holding, Source, collect};
+use super::{AddressUse, UseKind, collect};
 use crate::inventory::{Fleet, Inventory};
 use crate::net::AddressRange;
 
 pub(super) fn add<'a>(
     inventory: &'a Inventory,
-    holdings: &mut BTreeMap<IpAddr, Vec<Holding<'a>>>,
-    ranges: &mut Vec<(AddressRange, Holding<'a>)>,
+    address_uses: &mut BTreeMap<IpAddr, Vec<AddressUse<'a>>>,
+    ranges: &mut Vec<(AddressRange, AddressUse<'a>)>,
 ) {
     for peer in &inventory.peers {
         let fleet = Fleet::new(&peer.inventory);
-        for (range, holding) in collect::ranges(&fleet) {
-            let abroad = Some(InOtherCluster { peer, entry: None, is_shared: false });
-            ranges.push((range, Holding { abroad, ..holding }));
+        for (range, address_use) in collect::ranges(&fleet) {
+            let in_other_cluster = Some(InOtherCluster { peer, entry: None, is_shared: false });
+            ranges.push((range, AddressUse { in_other_cluster, ..address_use }));
         }
-        for (address, theirs) in collect::holdings(&fleet) {
-            let known = holdings.entry(address).or_default();
+        for (address, theirs) in collect::address_uses(&fleet) {
+            let known = address_uses.entry(address).or_default();
             let earlier = known.len();
-            for holding in theirs {
-                let namesake = holding.cluster.and_then(|name| inventory.cluster(holding.namespace(), name));
+            for address_use in theirs {
+                let namesake =
+                    address_use.cluster.and_then(|name| inventory.cluster(address_use.namespace(), name));
                 let is_shared = namesake.is_some_and(|cluster| peer.copy_of(inventory, cluster).is_some());
-                let abroad = Some(InOtherCluster { peer, entry: holding.entry, is_shared });
-                let holding = Holding { entry: None, abroad, ..holding };
-                if !known.iter().take(earlier).any(|original| is_copy(&holding, original)) {
-                    known.push(holding);
+                let in_other_cluster = Some(InOtherCluster { peer, entry: address_use.entry, is_shared });
+                let address_use = AddressUse { entry: None, in_other_cluster, ..address_use };
+                if !known.iter().take(earlier).any(|original| is_copy(&address_use, original)) {
+                    known.push(address_use);
                 }
             }
-            known.sort_by_key(|holding| holding.source == Source::Reported);
+            known.sort_by_key(|address_use| address_use.source == UseKind::Reported);
         }
     }
 }
 
 /// Whether two uses are the same object in two management clusters. A move copies objects, and leaves the
 /// IPAddresses of a global pool behind without their machines.
-fn is_copy(holding: &Holding, original: &Holding) -> bool {
-    let is_left = holding.entry_anywhere().is_some() && holding.machine.is_none();
-    let is_same_object = holding.source_object.uid == original.source_object.uid;
-    (holding.source, &holding.source_object.key) == (original.source, &original.source_object.key)
-        && (is_left || is_same_object || holding.source == Source::Gateway || holding.site().is_none())
+fn is_copy(address_use: &AddressUse, original: &AddressUse) -> bool {
+    let is_left = address_use.entry_anywhere().is_some() && address_use.machine.is_none();
+    let is_same_object = address_use.source_object.uid == original.source_object.uid;
+    (address_use.source, &address_use.source_object.key) == (original.source, &original.source_object.key)
+        && (is_left
+            || is_same_object
+            || address_use.source == UseKind::Gateway
+            || address_use.site().is_none())
 }

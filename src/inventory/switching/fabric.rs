@@ -40,7 +40,7 @@ pub struct PortView<'a> {
     pub nic: NicId,
     pub is_boot: bool,
     pub interface: Option<&'a Interface>,
-    pub wiring: Option<Cabling<'a>>,
+    pub cabling: Option<Cabling<'a>>,
 }
 
 impl<'a> Fabric<'a> {
@@ -66,7 +66,7 @@ impl<'a> Fabric<'a> {
         let cabled: BTreeSet<_> = ports.filter_map(|port| Some(&port.switch_port()?.object.key)).collect();
         let (ports_without_host, logical) = (switching.ports.iter())
             .filter(|port| !cabled.contains(&port.object.key))
-            .map(|port| PortView { wiring: Some(switching.cabling_of_port(port)), ..PortView::default() })
+            .map(|port| PortView { cabling: Some(switching.cabling_of_port(port)), ..PortView::default() })
             .partition(|view| view.config().is_none_or(|config| config.is_physical));
         let nics = switching.hosts.iter().flat_map(|host| switching.nics_of(host));
         let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
@@ -76,12 +76,12 @@ impl<'a> Fabric<'a> {
     }
 
     /// The switch's name, also for a port that knows the switch only by its MAC.
-    pub fn switch_name<'w>(&self, wiring: &'w Cabling) -> &'w str
+    pub fn switch_name<'w>(&self, cabling: &'w Cabling) -> &'w str
     where
         'a: 'w,
     {
-        let name = wiring.switch.parse().ok().and_then(|mac| self.switch_names.get(&mac).copied());
-        name.unwrap_or(&wiring.switch)
+        let name = cabling.switch.parse().ok().and_then(|mac| self.switch_names.get(&mac).copied());
+        name.unwrap_or(&cabling.switch)
     }
 
     pub fn switching(&self) -> &'a Switching {
@@ -165,19 +165,19 @@ impl<'a> PortView<'a> {
     /// A NIC that inspection has not reported.
     pub fn uninspected(switching: &'a Switching, host: &'a BareMetalHost, nic: NicId) -> Self {
         let interface = host.interfaces.iter().find(|interface| interface.nic.is(&nic));
-        let typed = interface.and_then(|interface| interface.wiring.as_ref());
+        let typed = interface.and_then(|interface| interface.cabling.as_ref());
         let typed = typed.or_else(|| nic.keys().find_map(|key| host.stored_cabling.get(&key)));
         Self {
             host: Some(host),
             is_boot: nic.mac.is_some() && nic.mac == host.boot_mac,
             interface,
-            wiring: typed.map(|typed| switching.entered_cabling(host.object.namespace(), typed)),
+            cabling: typed.map(|typed| switching.entered_cabling(host.object.namespace(), typed)),
             nic,
         }
     }
 
     pub fn switch_port(&self) -> Option<&'a SwitchPort> {
-        self.wiring.as_ref()?.switch_port
+        self.cabling.as_ref()?.switch_port
     }
 
     pub fn is_on(&self, port: &Key) -> bool {
@@ -251,8 +251,8 @@ fn ports_of<'a>(
         }
         let Some(port) = ports.iter_mut().find(|port| port.nic.is(&nic.id)) else { continue };
         port.is_boot |= nic.is_pxe && host.boot_mac.is_none();
-        if port.wiring.is_none() {
-            port.wiring =
+        if port.cabling.is_none() {
+            port.cabling =
                 nic.neighbour.as_ref().and_then(|it| switching.lldp_cabling(host.object.namespace(), it));
         }
     }

@@ -114,7 +114,7 @@ pub struct Neighbour {
 pub struct Interface {
     pub nic: NicId,
     pub attachment: Option<Key>,
-    pub wiring: Option<Typed>,
+    pub cabling: Option<Typed>,
 }
 
 /// Cabling as a user entered it.

@@ -45,8 +45,8 @@ impl fmt::Display for LostAddress<'_> {
 
 /// The pools on which a machine has a [`LostAddress`] of any kind.
 pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v BareMetalPoolUse<'a>> {
-    let draws = view.server.iter().flat_map(|server| &server.draws);
-    draws.filter(|draw| loss(fleet, view, draw).is_some()).collect()
+    let pool_uses = view.metal_machine.iter().flat_map(|metal_machine| &metal_machine.pool_uses);
+    pool_uses.filter(|pool_use| loss(fleet, view, pool_use).is_some()).collect()
 }
 
 /// The loss that concerns one claim of a machine.
@@ -55,9 +55,9 @@ pub fn loss_of_claim<'v, 'a>(
     view: &'v MachineView<'a>,
     claim: &Key,
 ) -> Option<(&'v BareMetalPoolUse<'a>, LostAddress<'a>)> {
-    view.server.as_ref()?.draws.iter().find_map(|draw| match loss(fleet, view, draw)? {
-        loss @ LostAddress::Address(own) if own.object.key == *claim => Some((draw, loss)),
-        loss @ LostAddress::Replaced(ip_address) if ip_address.claim == *claim => Some((draw, loss)),
+    view.metal_machine.as_ref()?.pool_uses.iter().find_map(|pool_use| match loss(fleet, view, pool_use)? {
+        loss @ LostAddress::Address(own) if own.object.key == *claim => Some((pool_use, loss)),
+        loss @ LostAddress::Replaced(ip_address) if ip_address.claim == *claim => Some((pool_use, loss)),
         _ => None,
     })
 }
@@ -65,24 +65,26 @@ pub fn loss_of_claim<'v, 'a>(
 pub fn loss<'a>(
     fleet: &Fleet<'a>,
     view: &MachineView<'a>,
-    draw: &BareMetalPoolUse,
+    pool_use: &BareMetalPoolUse,
 ) -> Option<LostAddress<'a>> {
-    let server = view.server.as_deref()?;
-    if !server.is_rendered || view.is_deleting() || !draw.is_address {
+    let metal_machine = view.metal_machine.as_deref()?;
+    if !metal_machine.is_rendered || view.is_deleting() || !pool_use.is_address {
         return None;
     }
     let inventory = fleet.inventory;
     let mut entries =
         Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| ClaimEntry::of(fleet, key)));
     // An annotation may have been changed since.
-    let may_have_moved = draw.source.annotation.is_some()
-        && entries.iter().any(|entry| server.use_of_pool(entry.pool).is_none());
-    entries.retain(|entry| entry.pool.name == draw.pool.name && entry.purpose() != Some(Purpose::Handover));
+    let may_have_moved = pool_use.source.annotation.is_some()
+        && entries.iter().any(|entry| metal_machine.use_of_pool(entry.pool).is_none());
+    entries
+        .retain(|entry| entry.pool.name == pool_use.pool.name && entry.purpose() != Some(Purpose::Handover));
     if entries.is_empty() {
         let is_proven = !may_have_moved
-            && !inventory.malformed.contains_key(&draw.claim)
-            && !has_variable(&draw.pool.name)
-            && inventory.coverage.knows(&draw.claim.kind, &draw.claim.namespace) == Completeness::Complete;
+            && !inventory.malformed.contains_key(&pool_use.claim)
+            && !has_variable(&pool_use.pool.name)
+            && inventory.coverage.knows(&pool_use.claim.kind, &pool_use.claim.namespace)
+                == Completeness::Complete;
         return is_proven.then_some(LostAddress::Claim);
     }
 
@@ -119,10 +121,10 @@ fn has_no_address(fleet: &Fleet, claim: &Claim) -> bool {
 /// A host is provisioned only once its data has been rendered from its IPAddresses, so a younger IPAddress is
 /// not the original. After a move or a full restore, the machine's own objects are just as young.
 fn is_replacement(inventory: &Inventory, view: &MachineView, ip_address: &IpAddress) -> bool {
-    let Some(server) = view.server.as_deref() else { return false };
-    let host = server.host.filter(|host| host.phase == Phase::Provisioned);
+    let Some(metal_machine) = view.metal_machine.as_deref() else { return false };
+    let host = metal_machine.host.filter(|host| host.phase == Phase::Provisioned);
     let Some(provisioned) = host.and_then(|host| host.provisioned_at) else { return false };
-    let own_objects = server.data.map(|data| &data.object).into_iter().chain([&view.infra.object]);
+    let own_objects = metal_machine.data.map(|data| &data.object).into_iter().chain([&view.infra.object]);
     let Some(arrived) = own_objects.filter_map(|object| object.created).min() else { return false };
     let is_younger = ip_address.object.created.is_some_and(|created| {
         if arrived <= provisioned {

@@ -106,7 +106,7 @@ impl<'a> ClusterFinder<'a> {
 
     fn undecoded(&self, key: &Key, object: &Malformed) -> PossibleUser {
         let mut hiding = HiddenBy::Unreadable;
-        let (reason, cure) = if let Some(version) = self.inventory.coverage.unknown_versions.get(key) {
+        let (reason, advice) = if let Some(version) = self.inventory.coverage.unknown_versions.get(key) {
             (
                 format!("{key} has API version {version}, which this version of the plugin does not support"),
                 "Upgrade the plugin, or correct the apiVersion if it is mistyped.",
@@ -119,7 +119,7 @@ impl<'a> ClusterFinder<'a> {
         } else {
             (format!("{key} is malformed: {}", object.problem), "Correct that object, or delete it.")
         };
-        self.suspect(key, object.cluster.as_deref(), hiding, BlindSpot { reason, cure: cure.into() })
+        self.suspect(key, object.cluster.as_deref(), hiding, BlindSpot { reason, advice: advice.into() })
     }
 }
 
@@ -133,7 +133,7 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
         suspects.push(places.undecoded(key, object));
     }
     for (key, hidden) in &inventory.files.hidden_addresses {
-        let (hiding, reason, cure) = match &hidden.variable {
+        let (hiding, reason, advice) = match &hidden.variable {
             Some(text) => (
                 HiddenBy::Variable,
                 format!("{key} has the unsubstituted variable {text} in place of an address"),
@@ -145,7 +145,7 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
             key,
             hidden.cluster.as_deref(),
             hiding,
-            BlindSpot { reason, cure: cure.into() },
+            BlindSpot { reason, advice: advice.into() },
         ));
     }
     let of_machines = inventory.infra_machines.iter_with_shadowed().map(|it| (&it.object, &it.nics));
@@ -160,7 +160,7 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
         {
             let spot = BlindSpot {
                 reason: format!("{} is malformed: its address {text:?} cannot be read", object.key),
-                cure: "Correct that address, or delete the Machine.".into(),
+                advice: "Correct that address, or delete the Machine.".into(),
             };
             suspects.push(places.suspect(
                 &object.key,
@@ -172,7 +172,7 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
     }
     for place in &inventory.files.encrypted {
         let reason = format!("a whole YAML document is encrypted ({place})");
-        suspects.push(places.file(BlindSpot { reason, cure: DECRYPT.into() }));
+        suspects.push(places.file(BlindSpot { reason, advice: DECRYPT.into() }));
     }
     suspects
 }
@@ -184,14 +184,14 @@ pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, PossibleUser)> {
     for (file, addresses) in &inventory.files.skipped_addresses {
         let spot = BlindSpot {
             reason: format!("it appears in {file}, which was skipped because it is a template"),
-            cure: "Choose another address, or render that file and pass the result to -f.".into(),
+            advice: "Choose another address, or render that file and pass the result to -f.".into(),
         };
         mentions.push((addresses.clone(), places.file(spot)));
     }
     for (key, addresses) in inventory.coverage.mentioned_addresses.iter().filter(|(_, it)| !it.is_empty()) {
         let spot = BlindSpot {
             reason: format!("it appears in the spec of {key}, whose NICs the plugin cannot read"),
-            cure: "Choose another address, or wait until that Machine reports its addresses.".into(),
+            advice: "Choose another address, or wait until that Machine reports its addresses.".into(),
         };
         let label = inventory.other_machines.get(key).and_then(|machine| machine.object.label(CLUSTER_LABEL));
         mentions.push((addresses.clone(), places.suspect(key, label, HiddenBy::Unreadable, spot)));
@@ -270,7 +270,7 @@ pub fn silent_machines(inventory: &Inventory) -> Vec<MachineWithoutReportedAddre
                 key.path(),
                 infra.kind
             ),
-            cure: format!(
+            advice: format!(
                 "Wait until that Machine reports its addresses. If its Cluster is on an isolated network, \
                  annotate the Cluster with {}=NAME.",
                 marks::NETWORK

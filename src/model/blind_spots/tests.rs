@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::*;
 use crate::fixture::vsphere::{cluster, ours, pool};
 use crate::fixture::*;
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::model::addresses_in_use::Availability;
 use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 
@@ -25,13 +25,13 @@ fn reason_on(inventory: &Inventory, network: Network) -> Option<String> {
 }
 
 fn is_called_free(inventory: &Inventory) -> bool {
-    Availability::new(&Ledger::new(inventory), ADDRESS.parse().unwrap()).free == Some(true)
+    Availability::new(&KnownAddresses::new(inventory), ADDRESS.parse().unwrap()).free == Some(true)
 }
 
 fn can_be_freed(inventory: &Inventory) -> bool {
-    let ledger = Ledger::new(inventory);
-    let entry = ClaimEntry::all(&ledger.fleet).next().unwrap();
-    !matches!(UseChecker::new(&ledger).use_of(&entry, None), ClaimUse::Unproven(_))
+    let known_addresses = KnownAddresses::new(inventory);
+    let entry = ClaimEntry::all(&known_addresses.fleet).next().unwrap();
+    !matches!(UseChecker::new(&known_addresses).use_of(&entry, None), ClaimUse::Unproven(_))
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{GuestNetwork, LinkPart, ProblemKind, Reach, RouteState};
 use crate::fixture::metal3::Rack;
-use crate::fixture::vsphere::{cluster, held, pool};
+use crate::fixture::vsphere::{cluster, pool, waiting_machine};
 use crate::fixture::{INFRA, inventory, machine, part, with};
 use crate::inventory::Fleet;
 
@@ -19,7 +19,7 @@ fn first_guest(objects: &[Value]) -> GuestNetwork {
 /// A vSphere machine with these NICs, beside the pool `bare`, which has no gateway, and the pool `routed`.
 fn vsphere(nics: &str) -> GuestNetwork {
     let routed = with(pool("t/routed", 2, 5), "spec: {gateway: 10.2.0.1}");
-    first_guest(&[held("m", nics), vec![cluster("{}"), pool("t/bare", 1, 5), routed]].concat())
+    first_guest(&[waiting_machine("m", nics), vec![cluster("{}"), pool("t/bare", 1, 5), routed]].concat())
 }
 
 /// The states of the routes that have a next hop.

@@ -36,23 +36,23 @@ pub struct Problem {
     /// The message, before and after the name of the machine or template.
     opening: String,
     ending: String,
-    pub cure: String,
+    pub advice: String,
 }
 
 impl Problem {
     /// `ending` follows the name of the machine or template.
-    fn new(kind: ProblemKind, ending: String, cure: impl Into<String>) -> Self {
-        Self { kind, link: None, address: None, opening: String::new(), ending, cure: cure.into() }
+    fn new(kind: ProblemKind, ending: String, advice: impl Into<String>) -> Self {
+        Self { kind, link: None, address: None, opening: String::new(), ending, advice: advice.into() }
     }
 
     /// A problem whose message has a route's next hop as its subject.
-    fn of_next_hop(kind: ProblemKind, at: LinkRoute, via: IpAddr, ending: String, cure: String) -> Self {
+    fn of_next_hop(kind: ProblemKind, at: LinkRoute, via: IpAddr, ending: String, advice: String) -> Self {
         let role = match at.route.is_default() {
             true => format!("the gateway {via}"),
             false => format!("the next hop {via} for {}", at.route.to),
         };
         let opening = format!("{role} of {} of ", at.link.title());
-        Self { kind, link: Some(at.position), address: Some(via), opening, ending, cure }
+        Self { kind, link: Some(at.position), address: Some(via), opening, ending, advice }
     }
 
     fn on(self, link: impl Into<Option<usize>>) -> Self {
@@ -68,9 +68,9 @@ impl Problem {
 impl GuestNetwork {
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::from_iter(self.rejections.iter().map(rejected));
-        for ConfigError { link, problem, cure } in &self.omissions {
+        for ConfigError { link, problem, advice } in &self.omissions {
             let ending = format!("does not get part of its network configuration: {problem}");
-            problems.push(Problem::new(ProblemKind::Invalid, ending, cure).on(*link));
+            problems.push(Problem::new(ProblemKind::Invalid, ending, advice).on(*link));
         }
         // The other rules would only repeat the consequences.
         if !problems.is_empty() {
@@ -96,8 +96,8 @@ impl GuestNetwork {
         let may_have_slaac =
             self.endpoint.as_ref().is_some_and(|it| matches!(self.reach(it.address), Reach::Unknown));
         (self.system == GuestSystem::Netplan && !may_have_slaac && !self.links.is_empty()).then(|| {
-            let cure = "Give a NIC or link a pool, a static address or DHCP.";
-            Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), cure)
+            let advice = "Give a NIC or link a pool, a static address or DHCP.";
+            Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), advice)
         })
     }
 
@@ -105,7 +105,7 @@ impl GuestNetwork {
         let endpoint = self.endpoint.as_ref()?;
         let family = Family::of(endpoint.address);
         let goal = format!("{}, the control-plane endpoint of {}", endpoint.address, endpoint.cluster);
-        let (ending, cure) = match self.reach(endpoint.address) {
+        let (ending, advice) = match self.reach(endpoint.address) {
             Reach::By(_) | Reach::Unknown => return None,
             Reach::NoAddressOfFamily if endpoint.is_name || self.system != GuestSystem::Netplan => {
                 return None;
@@ -135,7 +135,7 @@ impl GuestNetwork {
         };
         Some(Problem {
             address: Some(endpoint.address),
-            ..Problem::new(ProblemKind::NoRouteToEndpoint, ending, cure)
+            ..Problem::new(ProblemKind::NoRouteToEndpoint, ending, advice)
         })
     }
 
@@ -189,7 +189,7 @@ impl GuestNetwork {
     fn unused_route(&self, at: LinkRoute) -> Option<Problem> {
         let LinkRoute { link, route, .. } = at;
         let via = route.via?;
-        let (kind, ending, cure) = match route.state {
+        let (kind, ending, advice) = match route.state {
             RouteState::Installed | RouteState::Uncertain => return None,
             RouteState::OffLink if is_fault_of_pool(link, route, via) => return None,
             RouteState::OffLink => {
@@ -202,7 +202,7 @@ impl GuestNetwork {
                     }
                     subnet => format!("is outside the subnet {subnet}"),
                 };
-                let cure = match route.source {
+                let advice = match route.source {
                     RouteSource::Route => format!(
                         "The guest OS cannot install this route. Correct it with --route, or remove it \
                          with --remove-route {}.",
@@ -212,7 +212,7 @@ impl GuestNetwork {
                           its own subnet."
                         .into(),
                 };
-                (ProblemKind::DeadRoute, ending, cure)
+                (ProblemKind::DeadRoute, ending, advice)
             }
             RouteState::NoRouter => (
                 ProblemKind::DeadRoute,
@@ -229,7 +229,7 @@ impl GuestNetwork {
                 (ProblemKind::IgnoredSetting, format!("is {ON_DHCP_NETWORK}"), FROM_DHCP.into())
             }
         };
-        Some(Problem::of_next_hop(kind, at, via, ending, cure))
+        Some(Problem::of_next_hop(kind, at, via, ending, advice))
     }
 
     /// Reports a guest without a name server. Talos and Flatcar are exempt, because they have fallback name
@@ -239,10 +239,10 @@ impl GuestNetwork {
             && self.nameservers().is_empty()
             && !self.may_gain_nameservers();
         has_none.then(|| {
-            let cure =
+            let advice =
                 "Set a name server with --dns, unless the OS image or the bootstrap configuration already \
                  sets one.";
-            Problem::new(ProblemKind::NoNameServer, "gets no name server".into(), cure)
+            Problem::new(ProblemKind::NoNameServer, "gets no name server".into(), advice)
         })
     }
 }
@@ -250,9 +250,9 @@ impl GuestNetwork {
 const ON_DHCP_NETWORK: &str = "ignored if the OS image uses netplan, because the link uses DHCP";
 const FROM_DHCP: &str = "Configure this setting on the DHCP server, or give the link a pool instead of DHCP.";
 
-fn rejected(ConfigError { link, problem, cure }: &ConfigError) -> Problem {
+fn rejected(ConfigError { link, problem, advice }: &ConfigError) -> Problem {
     let ending = format!("gets no network at all, because netplan rejects its configuration: {problem}");
-    Problem::new(ProblemKind::Invalid, ending, cure).on(*link)
+    Problem::new(ProblemKind::Invalid, ending, advice).on(*link)
 }
 
 fn ignored_nameservers(position: usize, link: &GuestLink) -> Option<Problem> {

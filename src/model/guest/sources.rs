@@ -20,11 +20,13 @@ impl GuestNetwork {
     /// The network of a machine if it had these NICs.
     pub fn with_nics(fleet: &Fleet, view: &MachineView, nics: &[Nic]) -> Option<Self> {
         let inventory = fleet.inventory;
-        let server = view.server.as_deref();
+        let metal_machine = view.metal_machine.as_deref();
         let slots = fleet.slots(view);
         let allotment = |nic: Option<usize>, pool: &Key| {
-            let claim = match server {
-                Some(server) => server.use_of_pool(pool).and_then(|draw| inventory.claims.get(&draw.claim)),
+            let claim = match metal_machine {
+                Some(metal_machine) => {
+                    metal_machine.use_of_pool(pool).and_then(|pool_use| inventory.claims.get(&pool_use.claim))
+                }
                 None => {
                     slots.iter().find(|it| Some(it.nic) == nic && it.pool == *pool).and_then(|it| it.claim)
                 }
@@ -48,10 +50,10 @@ impl GuestNetwork {
                 nics,
                 rules: view.infra.rules.as_deref(),
                 has_unread_overrides: view.failure_domain().is_some_and(is_unread),
-                data_template: server
+                data_template: metal_machine
                     .filter(|it| !it.own.placement.has_own_networks)
                     .and_then(|it| it.template),
-                server,
+                metal_machine,
                 is_netplan: system == GuestSystem::Netplan,
                 allotment: &allotment,
             };
@@ -118,7 +120,7 @@ impl GuestNetwork {
             has_unread_overrides: failure_domain
                 .is_some_and(|name| inventory.overrides_in(name, object.namespace()).is_none()),
             data_template: template.placement.as_ref().and_then(|it| data_template(inventory, it)),
-            server: None,
+            metal_machine: None,
             is_netplan: system == GuestSystem::Netplan,
             allotment,
         };
@@ -136,7 +138,7 @@ impl GuestNetwork {
             rules: None,
             has_unread_overrides: false,
             data_template: Some(template),
-            server: None,
+            metal_machine: None,
             is_netplan: system == GuestSystem::Netplan,
             allotment: &|_, pool| expected(inventory, pool),
         };

@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::changes::{Change, LinkIntent, flags_to_keep};
 use super::{GuestNetwork, ProblemKind, Reach};
 use crate::fixture::metal3::Rack;
-use crate::fixture::vsphere::{cluster, held, pool, workers};
+use crate::fixture::vsphere::{cluster, pool, waiting_machine, workers};
 use crate::fixture::{inventory, object, with};
 use crate::inventory::{Fleet, GuestSystem};
 use crate::model::nic::{Intent, IpConfiguration};
@@ -24,7 +24,7 @@ fn first_guest(objects: &[Value]) -> GuestNetwork {
 
 /// A machine with these NICs in a cluster whose endpoint is 10.9.0.5, beside a pool without a gateway.
 fn site(nics: &str) -> Vec<Value> {
-    [held("m", nics), vec![cluster("{}"), pool("t/bare", 1, 5)]].concat()
+    [waiting_machine("m", nics), vec![cluster("{}"), pool("t/bare", 1, 5)]].concat()
 }
 
 fn guest(nics: &str) -> GuestNetwork {

@@ -51,11 +51,15 @@ impl NicEdit {
     pub fn of_machine(pools: &Pools, view: &MachineView, index: usize, intent: &Intent) -> Result<Self> {
         let before = view.nics.get(index).ok_or_else(|| refusal!("the Machine has no NIC {index}"))?;
         let reference = |slot: &PoolSlot| {
-            let hold = slot_wait_reason(pools, view, slot);
+            let wait_reason = slot_wait_reason(pools, view, slot);
             let facts = PoolFacts::of(pools.inventory, &slot.pool);
-            PoolReference { facts, is_stuck: hold == Some(WaitReason::Stuck), is_bound: hold.is_none() }
+            PoolReference {
+                facts,
+                is_stuck: wait_reason == Some(WaitReason::Stuck),
+                is_bound: wait_reason.is_none(),
+            }
         };
-        let slots = pools.ledger.fleet.slots(view);
+        let slots = pools.known_addresses.fleet.slots(view);
         let site = FailureDomainNics {
             failure_domain: view.failure_domain().map(str::to_owned),
             overrides: view.overrides.clone(),
@@ -84,7 +88,7 @@ impl NicEdit {
         };
         Ok(Self {
             references: before.pools.iter().map(reference).collect(),
-            sites: FailureDomainNics::all(&pools.ledger.fleet, group),
+            sites: FailureDomainNics::all(&pools.known_addresses.fleet, group),
             ..Self::new(pools.inventory.setting_of(group), template, index, before, intent)?
         })
     }

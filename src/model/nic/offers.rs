@@ -65,7 +65,7 @@ impl Pools<'_> {
     /// The NICs after `claim --pool`, which sets the address as a static one where it cannot use a reference.
     fn nics_with_pool(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<Vec<Nic>> {
         let intent = IpConfiguration::Pools(vec![Name::bare(pool.object.name())], Vec::new()).into();
-        let gateways = GatewayChoice::new(&self.ledger.fleet, view, &view.nics, index, &intent);
+        let gateways = GatewayChoice::new(&self.known_addresses.fleet, view, &view.nics, index, &intent);
         let is_static = (!view.names_claims() || gateways.withheld_from(pool).is_some())
             && !providers::takes_only_pools(&view.key().kind)
             && !view.nics.get(index)?.pools.contains(pool.key())
@@ -105,7 +105,7 @@ impl Pools<'_> {
         if !view.new_faults(self.inventory, nics).iter().all(Fault::is_harmless) {
             return false;
         }
-        let fleet = &self.ledger.fleet;
+        let fleet = &self.known_addresses.fleet;
         let guests = GuestNetwork::of_machine(fleet, view).zip(GuestNetwork::with_nics(fleet, view, nics));
         let Some((before, after)) = &guests else { return true };
         let old_problems = before.problems();

@@ -17,7 +17,7 @@ pub enum WaitReason {
 
 pub fn slot_wait_reason(pools: &Pools, view: &MachineView, slot: &PoolSlot) -> Option<WaitReason> {
     let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
-    if claim.is_some_and(|claim| pools.ledger.fleet.bound_ip_address(claim).is_some()) {
+    if claim.is_some_and(|claim| pools.known_addresses.fleet.bound_ip_address(claim).is_some()) {
         return claim.filter(|claim| is_unadopted(view, claim)).map(|_| WaitReason::Waiting);
     }
     let is_stuck = pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();

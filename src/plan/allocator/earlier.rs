@@ -23,7 +23,7 @@ impl<'a> Allocator<'a> {
 
     /// The address that a claim requests from this pool. Only `--address` may change it.
     pub fn request_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
-        self.entry(claim).filter(|entry| entry.pool == pool.key())?.binding_request(self.ledger)
+        self.entry(claim).filter(|entry| entry.pool == pool.key())?.binding_request(self.known_addresses)
     }
 
     /// The warning for the preview if the user names another address than the claim requests.

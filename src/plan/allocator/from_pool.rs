@@ -143,9 +143,9 @@ impl<'a> Allocator<'a> {
     /// `is_in_use` is still worth allocating while the name is free.
     pub fn check_name_is_free(&self, pool: &Pool, address: IpAddr, is_in_use: bool) -> Result<()> {
         let needs_name = |rival: &&Pool| {
-            self.ledger.has_allocated(rival, address) || !is_in_use && rival.can_allocate(address)
+            self.known_addresses.has_allocated(rival, address) || !is_in_use && rival.can_allocate(address)
         };
-        match self.ledger.pools_sharing_name_prefix(pool).into_iter().find(needs_name) {
+        match self.known_addresses.pools_sharing_name_prefix(pool).into_iter().find(needs_name) {
             Some(rival) => Err(name_clash(pool, rival)),
             None => Ok(()),
         }
@@ -154,7 +154,8 @@ impl<'a> Allocator<'a> {
     fn check_not_blocked(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let awaits_controller =
             claim.kind == claims::CLAIM && pool.was_reconciled && !self.may_skip_controller;
-        let Some(other) = awaits_controller.then(|| preallocations::blocking(self.ledger, pool)).flatten()
+        let Some(other) =
+            awaits_controller.then(|| preallocations::blocking(self.known_addresses, pool)).flatten()
         else {
             return Ok(());
         };
@@ -187,11 +188,13 @@ impl<'a> Allocator<'a> {
         if !self.can_choose_from(pool) {
             return Err(self.unreadable_ip_addresses(pool));
         }
-        let pinned = pool.pinned.get(&claim.name).copied();
-        if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
+        let preallocated = pool.preallocated.get(&claim.name).copied();
+        if let Some((preallocated, address)) =
+            preallocated.zip(address).filter(|(preallocated, address)| preallocated != address)
+        {
             let name = &claim.name;
             return Err(refusal!(
-                "{key} preallocates {pinned} for claim {name}, so the claim cannot get {address}"
+                "{key} preallocates {preallocated} for claim {name}, so the claim cannot get {address}"
             )
             .hint("Omit --address, or change the pool's preAllocations."));
         }
@@ -207,7 +210,7 @@ impl<'a> Allocator<'a> {
                  --address.",
             ));
         }
-        match address.or(pinned) {
+        match address.or(preallocated) {
             Some(address) => self.take_from(pool, address, consumer).map(|()| AddressChoice::Exact(address)),
             None => self.take_next(pool, self.address_of(claim, pool), consumer).map(AddressChoice::Next),
         }
@@ -220,7 +223,7 @@ impl<'a> Allocator<'a> {
         address: IpAddr,
         consumer: &Consumer,
     ) -> Result<()> {
-        let conflict = self.entry(claim).and_then(|entry| entry.request_conflict(self.ledger, pool));
+        let conflict = self.entry(claim).and_then(|entry| entry.request_conflict(self.known_addresses, pool));
         let conflict = conflict.or_else(|| Some(self.take_from(pool, address, consumer).err()?.to_string()));
         let Some(conflict) = conflict else { return Ok(()) };
         let other = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
@@ -265,7 +268,7 @@ impl<'a> Allocator<'a> {
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
             stock.unserved += 1;
             // Another pool's IPAddresses may be what fills this pool.
-            if let Some(rival) = self.ledger.pools_sharing_name_prefix(pool).first() {
+            if let Some(rival) = self.known_addresses.pools_sharing_name_prefix(pool).first() {
                 return Err(name_clash(pool, rival));
             }
             return Err(self.exhausted(pool, "has no free addresses"));
@@ -335,5 +338,5 @@ impl<'a> Allocator<'a> {
 }
 
 fn name_clash(pool: &Pool, rival: &Pool) -> Failure {
-    refusal!("{} [{}]", pool.name_clash_with(rival), Code::NamePrefixShared).hint(Pool::NAME_CLASH_CURE)
+    refusal!("{} [{}]", pool.name_clash_with(rival), Code::NamePrefixShared).hint(Pool::NAME_CLASH_HINT)
 }

@@ -10,7 +10,9 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Cluster, ExternalRole, Fleet, Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::inventory::{
+    AddressUse, Cluster, ExternalRole, Fleet, Inventory, KnownAddresses, Network, Pool, UseKind,
+};
 use crate::model::{Pools, UseChecker};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Kind, Object, Owner, marks};
@@ -30,7 +32,7 @@ pub struct Consumer {
 }
 
 pub struct Allocator<'a> {
-    pub ledger: &'a Ledger<'a>,
+    pub known_addresses: &'a KnownAddresses<'a>,
     pub fleet: &'a Fleet<'a>,
     pub inventory: &'a Inventory,
     pub pools: Pools<'a>,
@@ -69,17 +71,18 @@ impl Consumer {
         }
     }
 
-    fn owns(&self, holding: &Holding) -> bool {
-        match holding.entry_anywhere() {
-            _ if holding.site().is_some() => false,
+    fn owns(&self, address_use: &AddressUse) -> bool {
+        match address_use.entry_anywhere() {
+            _ if address_use.site().is_some() => false,
             Some((_, claim)) => {
-                holding.source_object.namespace() == self.key.namespace
+                address_use.source_object.namespace() == self.key.namespace
                     && self.own_claims.iter().any(|own| own == claim)
             }
             None => {
-                let is_same_nic = holding.nic.is_none() || self.nic.is_none() || holding.nic == self.nic;
-                !matches!(holding.source, Source::Gateway | Source::Server)
-                    && *holding.holder == self.key
+                let is_same_nic =
+                    address_use.nic.is_none() || self.nic.is_none() || address_use.nic == self.nic;
+                !matches!(address_use.source, UseKind::Gateway | UseKind::Server)
+                    && *address_use.used_by == self.key
                     && is_same_nic
             }
         }
@@ -87,13 +90,13 @@ impl Consumer {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new(ledger: &'a Ledger<'a>, may_skip_controller: bool) -> Self {
+    pub fn new(known_addresses: &'a KnownAddresses<'a>, may_skip_controller: bool) -> Self {
         Self {
-            ledger,
-            fleet: &ledger.fleet,
-            inventory: ledger.inventory(),
-            pools: Pools::new(ledger),
-            checker: UseChecker::new(ledger),
+            known_addresses,
+            fleet: &known_addresses.fleet,
+            inventory: known_addresses.inventory(),
+            pools: Pools::new(known_addresses),
+            checker: UseChecker::new(known_addresses),
             may_skip_controller,
             stocks: HashMap::new(),
             named: AddressSet::default(),
@@ -113,8 +116,8 @@ impl<'a> Allocator<'a> {
         let declared = self.cluster(consumer).and_then(|cluster| cluster.object.annotation(marks::NETWORK));
         let stock = self.stocks.entry(pool.key()).or_insert_with(|| PoolSupply {
             pool: Rc::new(pool.clone()),
-            taken: Rc::new(self.ledger.used_without_ip_address(pool)),
-            free: self.ledger.free(pool).without(&self.named),
+            taken: Rc::new(self.known_addresses.used_without_ip_address(pool)),
+            free: self.known_addresses.free(pool).without(&self.named),
             networks: BTreeSet::new(),
             served: 0,
             unserved: 0,
@@ -122,9 +125,11 @@ impl<'a> Allocator<'a> {
         });
         // The address will be used on the consumer's network, whatever the pool declares.
         if let Some(name) = declared.filter(|name| stock.networks.insert((*name).to_owned())) {
-            let held = self.ledger.held_in(pool, |holding| holding.network == Network::Declared(name));
-            stock.free = stock.free.without(&held);
-            stock.taken = Rc::new(stock.taken.ranges().chain(held.ranges()).collect());
+            let in_use = self
+                .known_addresses
+                .in_use_in(pool, |address_use| address_use.network == Network::Declared(name));
+            stock.free = stock.free.without(&in_use);
+            stock.taken = Rc::new(stock.taken.ranges().chain(in_use.ranges()).collect());
         }
         stock
     }
@@ -139,36 +144,39 @@ impl<'a> Allocator<'a> {
 
     /// Whether the consumer already has the address, and does not merely request it.
     fn has_already(&self, address: IpAddr, consumer: &Consumer) -> bool {
-        self.ledger.at(address).iter().any(|holding| consumer.owns(holding) && !holding.is_request)
+        self.known_addresses
+            .at(address)
+            .iter()
+            .any(|address_use| consumer.owns(address_use) && !address_use.is_request)
     }
 
     /// The uses of an address by other objects that would conflict with the consumer's use.
-    fn rivals(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Vec<&'a Holding<'a>> {
+    fn rivals(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Vec<&'a AddressUse<'a>> {
         let network = self.network(consumer, address);
-        let is_in_the_way = |holding: &&Holding| {
-            let is_same_cluster = holding.cluster.is_some()
-                && holding.cluster == consumer.cluster.as_deref()
-                && holding.namespace() == consumer.key.namespace
-                && holding.site().is_none();
+        let is_in_the_way = |address_use: &&AddressUse| {
+            let is_same_cluster = address_use.cluster.is_some()
+                && address_use.cluster == consumer.cluster.as_deref()
+                && address_use.namespace() == consumer.key.namespace
+                && address_use.site().is_none();
             is_same_cluster
-                || holding.network.meets(network)
-                || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
+                || address_use.network.meets(network)
+                || pool.is_some_and(|pool| self.known_addresses.blocks(address_use, pool))
         };
-        let is_rival = |it: &&Holding| {
+        let is_rival = |it: &&AddressUse| {
             let is_too_late = it.is_request && self.has_already(address, consumer);
             !is_too_late && !consumer.owns(it) && !self.may_serve_endpoint(it, address, consumer)
         };
-        self.ledger.covering(address).filter(is_in_the_way).filter(is_rival).collect()
+        self.known_addresses.covering(address).filter(is_in_the_way).filter(is_rival).collect()
     }
 
     /// Refuses an address that something else uses, and names that user. A DHCP lease is only a risk: see
     /// [`Self::risks_of`].
     pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
         let network = self.network(consumer, address);
-        let holdings =
-            self.rivals(address, consumer, pool).into_iter().filter(|it| it.source != Source::Dhcp);
-        if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
-            let failure = refusal!("{address} is {holding}");
+        let address_uses =
+            self.rivals(address, consumer, pool).into_iter().filter(|it| it.source != UseKind::Dhcp);
+        if let Some(address_use) = address_uses.min_by_key(|address_use| address_use.source) {
+            let failure = refusal!("{address} is {address_use}");
             let show = Command::new("addresses").target(address).flag("-A");
             return Err(failure
                 .suggest("Choose another address. To see everything that uses this address, run", show));
@@ -186,14 +194,14 @@ impl<'a> Allocator<'a> {
 
     /// Whether an address's user may be what serves the control-plane endpoint, such as an external load
     /// balancer. That is ruled out if the nodes are to announce the endpoint themselves.
-    pub fn may_serve_endpoint(&self, holding: &Holding, address: IpAddr, consumer: &Consumer) -> bool {
+    pub fn may_serve_endpoint(&self, address_use: &AddressUse, address: IpAddr, consumer: &Consumer) -> bool {
         let is_announced = |cluster: &Cluster| {
             self.inventory.nodes_announce_endpoint(cluster)
                 && self.inventory.endpoint_address(cluster) != Some(address)
         };
-        let may_be_copy = holding.role == Some(ExternalRole::InUrl);
-        holding.source.is_outside_clusters()
-            && holding.source != Source::Bmc
+        let may_be_copy = address_use.role == Some(ExternalRole::InUrl);
+        address_use.source.is_outside_clusters()
+            && address_use.source != UseKind::Bmc
             && consumer.key.kind == capi::CLUSTER
             && (may_be_copy || !self.cluster(consumer).is_some_and(is_announced))
     }
@@ -216,14 +224,14 @@ impl<'a> Allocator<'a> {
     /// gateway's address.
     pub fn route_via(&mut self, gateway: IpAddr, consumer: &Consumer) -> Result<()> {
         let network = self.network(consumer, gateway);
-        let held = self.ledger.at(gateway).iter().find(|holding| {
-            let is_machines = matches!(holding.source, Source::Static | Source::Pool | Source::Claim)
-                && holding.machine.is_some();
-            is_machines && holding.network == network && !consumer.owns(holding)
+        let in_use = self.known_addresses.at(gateway).iter().find(|address_use| {
+            let is_machines = matches!(address_use.source, UseKind::Static | UseKind::Pool | UseKind::Claim)
+                && address_use.machine.is_some();
+            is_machines && address_use.network == network && !consumer.owns(address_use)
         });
         let given = self.given.get(&gateway).into_iter().flatten().find(|(other, ..)| *other == network);
-        let clash = held
-            .map(Holding::to_string)
+        let clash = in_use
+            .map(AddressUse::to_string)
             .or(given.map(|(_, key, _)| format!("also the address that this command assigns to {key}")));
         if let Some(clash) = clash {
             return Err(refusal!("gateway {gateway} is {clash}")
@@ -246,14 +254,14 @@ impl<'a> Allocator<'a> {
         let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
         let pools = pools.filter(|pool| {
             pool.can_allocate(address)
-                && (Network::of_pool(pool).meets(network) || self.ledger.serves(pool, network))
+                && (Network::of_pool(pool).meets(network) || self.known_addresses.serves(pool, network))
         });
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
         let is_unprotected = own.is_empty() && !matches!(network, Network::Cloud(_));
         let is_open = |pool: &Pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network);
-        let abroad = self.ledger.pools_abroad().find(|(_, pool)| is_open(pool));
-        if is_unprotected && let Some((peer, pool)) = abroad {
+        let in_other_cluster = self.known_addresses.pools_in_other_clusters().find(|(_, pool)| is_open(pool));
+        if is_unprotected && let Some((peer, pool)) = in_other_cluster {
             return Err(refusal!(
                 "{address} is in {} of another management cluster (context {}), which could assign the \
                  address to something else",

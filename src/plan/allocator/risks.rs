@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
 use crate::advice::{Code, Failure, Note, refusal};
-use crate::inventory::{Holding, MachineView, Pool, Source};
+use crate::inventory::{AddressUse, MachineView, Pool, UseKind};
 use crate::model::bare_metal;
 
 impl<'a> Allocator<'a> {
@@ -29,8 +29,9 @@ impl<'a> Allocator<'a> {
                 self.fleet.view(&consumer.key).is_some_and(|own| self.loss_in(own, pool).is_some());
             if !is_restoring {
                 let problem = format!("{address} may already be in use: {}", self.unknown_use(view, pool));
-                let cure = "Restore the allocation of that Machine's address first. Run `check` to see how.";
-                risks.push(Note::risk(Code::AddressUnverified, problem, cure));
+                let advice =
+                    "Restore the allocation of that Machine's address first. Run `check` to see how.";
+                risks.push(Note::risk(Code::AddressUnverified, problem, advice));
             }
         }
         risks
@@ -41,8 +42,10 @@ impl<'a> Allocator<'a> {
         address: IpAddr,
         consumer: &Consumer,
         pool: Option<&Pool>,
-    ) -> Option<&'a Holding<'a>> {
-        self.rivals(address, consumer, pool).into_iter().find(|holding| holding.source == Source::Dhcp)
+    ) -> Option<&'a AddressUse<'a>> {
+        self.rivals(address, consumer, pool)
+            .into_iter()
+            .find(|address_use| address_use.source == UseKind::Dhcp)
     }
 
     /// The refusal to choose from a pool while a Machine uses an unknown address of that pool.
@@ -52,7 +55,7 @@ impl<'a> Allocator<'a> {
     }
 
     pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<bare_metal::LostAddress<'a>> {
-        bare_metal::loss(self.fleet, view, view.server.as_ref()?.use_of_pool(pool.key())?)
+        bare_metal::loss(self.fleet, view, view.metal_machine.as_ref()?.use_of_pool(pool.key())?)
     }
 
     fn unknown_use(&self, view: &MachineView<'a>, pool: &Pool) -> String {

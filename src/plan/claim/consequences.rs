@@ -18,16 +18,16 @@ const SOON_SECONDS: i64 = 600;
 pub(super) fn add(work: &mut MachinePlanner, nics: &[Nic]) {
     let view = work.view;
     let inventory = work.fleet.inventory;
-    let holds = select::holds(work.allocator, view);
+    let wait_reasons = select::wait_reasons(work.allocator, view);
     let is_held = |(index, nic): &(usize, &Nic)| {
         nic.is_unaddressed()
-            || view.nics.get(*index) == Some(*nic) && holds.contains(&(*index, WaitReason::Stuck))
+            || view.nics.get(*index) == Some(*nic) && wait_reasons.contains(&(*index, WaitReason::Stuck))
     };
-    let still_held = Vec::from_iter(nics.iter().enumerate().filter(is_held).map(|(index, _)| index));
+    let still_waiting = Vec::from_iter(nics.iter().enumerate().filter(is_held).map(|(index, _)| index));
     let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
     let paused = paused_cluster.or_else(|| view.objects().find(|object| inventory::is_paused(object)));
     work.job.follow.push(boot_check(view));
-    work.job.obstacle = match (paused, still_held.first()) {
+    work.job.obstacle = match (paused, still_waiting.first()) {
         _ if view.has_booted() => None,
         (Some(paused), _) => Some(format!("{} is paused", paused.key)),
         (None, nic) => nic.map(|nic| format!("NIC {nic} is still waiting for an IP address")),
@@ -38,9 +38,9 @@ pub(super) fn add(work: &mut MachinePlanner, nics: &[Nic]) {
     let is_from_file = work.is_from_file();
     let job = &mut work.job;
     match paused {
-        _ if !still_held.is_empty() => job.effect(format!(
+        _ if !still_waiting.is_empty() => job.effect(format!(
             "The Machine will still wait for an IP address for NIC {}.",
-            words::join(still_held, " and ")
+            words::join(still_waiting, " and ")
         )),
         _ if is_from_file => {
             job.effect("After you apply the manifests, the VM will boot with these settings.")
@@ -119,12 +119,12 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
         "This fixes only this Machine. New Machines will wait too, because NIC {index} of {source} \
          {problem}."
     );
-    let Some(cure) = group.map(|group| templates::template_command(&group.object.key)) else {
+    let Some(fix_command) = group.map(|group| templates::template_command(&group.object.key)) else {
         return Some(warning.into());
     };
     let advice = format!(
         "{warning} To fix the template, add {} to this command and run it",
         ip_configuration_flags(&template.object.key.kind)
     );
-    Some(Hint::run(advice, cure.option("--nic", index)))
+    Some(Hint::run(advice, fix_command.option("--nic", index)))
 }

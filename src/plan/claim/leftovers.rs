@@ -51,7 +51,7 @@ pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineReque
     let fleet = work.fleet;
     let replaced: Vec<_> =
         wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
-    let was_held = !select::holds(work.allocator, view).is_empty();
+    let was_held = !select::wait_reasons(work.allocator, view).is_empty();
     let mut is_deferred = false;
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);

@@ -42,8 +42,8 @@ pub(super) fn job<'a>(
         check_changeable(work.allocator, view)?;
     }
     let (outcomes, nics) = planned?;
-    if let Some(server) = &view.server {
-        bare_metal::allocate_for_pending_claims(&mut work, server, &wanted.draws)?;
+    if let Some(metal_machine) = &view.metal_machine {
+        bare_metal::allocate_for_pending_claims(&mut work, metal_machine, &wanted.pool_uses)?;
     } else if !wanted.fulfilments.is_empty() {
         allocate_for_pending_claims(&mut work, &wanted.fulfilments)?;
     }
@@ -80,12 +80,12 @@ fn plan_nic(work: &mut MachinePlanner, index: usize, intent: &Intent) -> Result<
         IpConfiguration::Pools(names, specs) => {
             let pools = lookup::pools(work.fleet.inventory, &work.view.key().namespace, names)?;
             edit.check_pools(&pools)?;
-            let draws = pooled::draws(work, index, &pools, specs)?;
-            if statics::must_be_static(work, index, edit.before(), &draws, intent) {
-                return statics::from_pools(work, index, edit, &draws, intent);
+            let pool_uses = pooled::pool_uses(work, index, &pools, specs)?;
+            if statics::must_be_static(work, index, edit.before(), &pool_uses, intent) {
+                return statics::from_pools(work, index, edit, &pool_uses, intent);
             }
             let nic = edit.build(Addressing::Pools(&pools))?;
-            pooled::plan(work, index, &nic, &draws)?;
+            pooled::plan(work, index, &nic, &pool_uses)?;
             nic
         }
         _ => edit.build(Addressing::Pools(&[]))?,
@@ -97,15 +97,15 @@ fn plan_nic(work: &mut MachinePlanner, index: usize, intent: &Intent) -> Result<
 fn allocate_for_pending_claims(work: &mut MachinePlanner, nics: &[usize]) -> Result<()> {
     let view = work.view;
     let fleet = work.fleet;
-    let holds = select::holds(work.allocator, view);
+    let wait_reasons = select::wait_reasons(work.allocator, view);
     if let Some(fault) =
         view.faults(fleet.inventory).into_iter().find(|it| it.is_fatal() && !view.has_booted())
     {
         return Err(refusal!("allocating an address would not let the Machine boot: {}", fault.problem)
-            .hint(fault.cure));
+            .hint(fault.advice));
     }
     let mut pools = Vec::new();
-    let has_claims = view.names_claims() && !holds.is_empty();
+    let has_claims = view.names_claims() && !wait_reasons.is_empty();
     for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
         if slot_wait_reason(&work.allocator.pools, view, slot).is_some() {
             let pool = fulfil::pool_of(work.allocator, &slot.pool, Some(view))?;
@@ -119,8 +119,9 @@ fn allocate_for_pending_claims(work: &mut MachinePlanner, nics: &[usize]) -> Res
             pools.push(pool.object.name());
         }
     }
-    let unaddressed =
-        holds.iter().find(|(index, hold)| *hold == WaitReason::Unaddressed && nics.contains(index));
+    let unaddressed = wait_reasons
+        .iter()
+        .find(|(index, wait_reason)| *wait_reason == WaitReason::Unaddressed && nics.contains(index));
     if !pools.is_empty() {
         work.job.summary = format!("allocate an IPAddress from pool {}", pools.join(", "));
     } else if let Some((index, _)) = unaddressed

@@ -48,7 +48,7 @@ use crate::net::AddressSpec;
 pub use consequences::{group_of, waiting_nics_of_template};
 pub use leftovers::has_leftovers;
 pub use request::{ClaimRequest, ClaimTarget};
-pub use select::{has_ip_configuration, holds};
+pub use select::{has_ip_configuration, wait_reasons};
 
 /// Plans one job for each Machine or claim. A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
@@ -116,10 +116,10 @@ fn add_request(
     }
     let named = nic.as_ref().map(|nic| nic.find(&view.nics));
     match intent {
-        Some(intent) if view.server.is_some() => {
-            wanted.draws.extend(bare_metal::draws(view, nic.as_ref(), intent)?)
+        Some(intent) if view.metal_machine.is_some() => {
+            wanted.pool_uses.extend(bare_metal::pool_uses(view, nic.as_ref(), intent)?)
         }
-        None if view.server.is_some() => {}
+        None if view.metal_machine.is_some() => {}
         None => {
             wanted.fulfilments.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
         }
@@ -169,8 +169,11 @@ fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
     }
     earlier.dhcp_for_other_family = earlier.dhcp_for_other_family.or(later.dhcp_for_other_family);
     earlier.gateways.extend(&later.gateways);
-    let new_servers: Vec<_> =
-        later.nameservers.iter().filter(|server| !earlier.nameservers.contains(server)).collect();
+    let new_servers: Vec<_> = later
+        .nameservers
+        .iter()
+        .filter(|metal_machine| !earlier.nameservers.contains(metal_machine))
+        .collect();
     earlier.nameservers.extend(new_servers);
     Some(())
 }

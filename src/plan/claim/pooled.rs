@@ -14,16 +14,16 @@ use crate::providers::claims;
 pub(super) type PoolAddress<'a> = (&'a Pool, Option<IpAddr>);
 
 /// Pairs each named address with its pool.
-pub(super) fn draws<'a>(
+pub(super) fn pool_uses<'a>(
     work: &MachinePlanner<'_, 'a>,
     nic: usize,
     pools: &[&'a Pool],
     specs: &[AddressSpec],
 ) -> Result<Vec<PoolAddress<'a>>> {
-    let mut draws: Vec<PoolAddress> = pools.iter().map(|pool| (*pool, None)).collect();
+    let mut pool_uses: Vec<PoolAddress> = pools.iter().map(|pool| (*pool, None)).collect();
     for spec in specs {
         let range = spec.range();
-        let open = draws.iter_mut().filter(|(_, address)| address.is_none());
+        let open = pool_uses.iter_mut().filter(|(_, address)| address.is_none());
         let misfit = |pool: &Pool| (!pool.can_allocate(range.first()), pool.family() != Some(range.family()));
         let Some((pool, address)) = open.min_by_key(|(pool, _)| misfit(pool)) else {
             return Err(unusable!("there are more --address values than --pool values")
@@ -40,17 +40,17 @@ pub(super) fn draws<'a>(
         }
         *address = Some(chosen);
     }
-    Ok(draws)
+    Ok(pool_uses)
 }
 
 pub(super) fn plan<'a>(
     work: &mut MachinePlanner<'_, 'a>,
     nic: usize,
     after: &Nic,
-    draws: &[PoolAddress<'a>],
+    pool_uses: &[PoolAddress<'a>],
 ) -> Result<()> {
     for (index, reference) in after.pools.iter().enumerate() {
-        if let Some((pool, address)) = draws.iter().find(|(pool, _)| pool.key() == reference) {
+        if let Some((pool, address)) = pool_uses.iter().find(|(pool, _)| pool.key() == reference) {
             slot::plan_slot(work, nic, index, pool, *address)?;
         }
     }

@@ -28,7 +28,7 @@ pub(super) fn plan<'a>(
         )
         .hint("Unpause the Machine or Cluster first, or use a static --address."));
     }
-    let unallocated = work.allocator.ledger.in_use_but_not_allocated(pool);
+    let unallocated = work.allocator.known_addresses.in_use_but_not_allocated(pool);
     if work.provider_has_no_vm_object() && (address.is_some() || !unallocated.is_empty()) {
         return before_patch(work, nic, pool, claim, address);
     }
@@ -38,7 +38,7 @@ pub(super) fn plan<'a>(
     // As soon as the old claim is gone, the IPAM controller may allocate an address of its own choice for the
     // new claim. Where that matters, the NIC is left without a pool in between, which keeps the VM from
     // booting.
-    let ledger = work.allocator.ledger;
+    let known_addresses = work.allocator.known_addresses;
     let before = work.view.nics.get(nic);
     let can_empty = before
         .is_some_and(|nic| nic.pools.len() <= 1 && Nic { pools: Vec::new(), ..nic.clone() }.is_unaddressed())
@@ -50,8 +50,10 @@ pub(super) fn plan<'a>(
         return allocate(work, nic, pool, claim, address);
     }
     let reference = pool.key().clone();
-    let next =
-        pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.allocated(pool)).lowest());
+    let next = pool
+        .layout
+        .as_ref()
+        .and_then(|layout| layout.allocatable.without(&known_addresses.allocated(pool)).lowest());
     if let Some(address) = address {
         return Err(refusal!(
             "cannot guarantee that NIC {nic} gets {address}: {claim} must be replaced, and because the NIC \

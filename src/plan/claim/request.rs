@@ -46,6 +46,6 @@ pub(super) struct MachineRequest {
     pub fulfilments: Vec<usize>,
     /// For a bare-metal Machine: the pools that the user named, each with the addresses that may be meant for
     /// it.
-    pub draws: Vec<(Name, Vec<IpAddr>)>,
+    pub pool_uses: Vec<(Name, Vec<IpAddr>)>,
     pub lines: Vec<u64>,
 }

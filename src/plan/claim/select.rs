@@ -7,12 +7,12 @@ use crate::net::Family;
 use crate::plan::Allocator;
 
 /// The indexes of the NICs that keep a Machine from booting, each with the reason.
-pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, WaitReason)> {
+pub fn wait_reasons(allocator: &Allocator, view: &MachineView) -> Vec<(usize, WaitReason)> {
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
     }
     let slots = allocator.fleet.slots(view);
-    let hold = |(index, nic): (usize, &Nic)| {
+    let wait_reason = |(index, nic): (usize, &Nic)| {
         let on_pools = slots
             .iter()
             .filter(|slot| slot.nic == index)
@@ -20,15 +20,19 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, WaitReaso
             .min();
         Some((index, nic.is_unaddressed().then_some(WaitReason::Unaddressed).or(on_pools)?))
     };
-    view.nics.iter().enumerate().filter_map(hold).collect()
+    view.nics.iter().enumerate().filter_map(wait_reason).collect()
 }
 
 /// The NIC that is waiting for an IP address. After a command has fixed that NIC, the same command must find
 /// it again, and must not move on to a NIC whose claim is merely pending.
 pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &Intent) -> Result<usize> {
-    let holds = holds(allocator, view);
+    let wait_reasons = wait_reasons(allocator, view);
     let with = |wanted: fn(WaitReason) -> bool| {
-        holds.iter().filter(|(_, hold)| wanted(*hold)).map(|(index, _)| *index).collect::<Vec<_>>()
+        wait_reasons
+            .iter()
+            .filter(|(_, wait_reason)| wanted(*wait_reason))
+            .map(|(index, _)| *index)
+            .collect::<Vec<_>>()
     };
     let only = |indexes: Vec<usize>| match indexes[..] {
         [] => None,
@@ -42,7 +46,7 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
             .map(Ok)
     };
     let all = 0..view.nics.len();
-    let is_pressing = |hold| hold != WaitReason::Waiting;
+    let is_pressing = |wait_reason| wait_reason != WaitReason::Waiting;
     if let Some(found) = only(with(is_pressing)).or_else(already).or_else(|| only(with(|_| true))) {
         return found;
     }
@@ -74,10 +78,11 @@ pub fn has_ip_configuration(
             specs.iter().all(|spec| nic.addresses.iter().any(|host| spec.range().contains(host.addr())))
         }
         IpConfiguration::Pools(names, _) => names.iter().all(|name| {
-            let holdings = nic.addresses.iter().flat_map(|host| allocator.ledger.at(host.addr()));
-            let allocation_flags = holdings
-                .filter(|holding| holding.holder == view.key())
-                .filter_map(|holding| Some(holding.entry?.0));
+            let address_uses =
+                nic.addresses.iter().flat_map(|host| allocator.known_addresses.at(host.addr()));
+            let allocation_flags = address_uses
+                .filter(|address_use| address_use.used_by == view.key())
+                .filter_map(|address_use| Some(address_use.entry?.0));
             nic.pools.iter().chain(allocation_flags).any(|pool| name.matches(pool))
         }),
     }

@@ -146,7 +146,7 @@ fn plan_without_vm_object<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotStat
     }
     if slot.keeps_reference() {
         if let Some(claim) = slot.claim.filter(|claim| is_unadopted(view, claim)) {
-            work.before_patch.extend(ownership::adopt(work.allocator.ledger, view, claim)?);
+            work.before_patch.extend(ownership::adopt(work.allocator.known_addresses, view, claim)?);
         }
         // The claim's name is known before the manifest is applied, so a named address can be allocated now.
         if slot.address.is_some() && work.is_from_file() && slot.allocated_address().is_none() {

@@ -73,13 +73,13 @@ fn check_and_allocate(
         // The NIC already has the address, and this command cannot fix the conflict.
         let is_own = work
             .allocator
-            .ledger
+            .known_addresses
             .at(address)
             .iter()
-            .all(|holding| holding.holder == work.view.key() && holding.site().is_none());
+            .all(|address_use| address_use.used_by == work.view.key() && address_use.site().is_none());
         work.job.warn_of_all((!is_own).then(|| format!("{conflict}.")));
-        let holders: Vec<_> = own_claims::static_address_claims(work, index).cloned().collect();
-        work.kept.extend(holders);
+        let static_claims: Vec<_> = own_claims::static_address_claims(work, index).cloned().collect();
+        work.kept.extend(static_claims);
         return Ok(None);
     }
     let pools = work.allocator.pools_containing(address, &consumer);
@@ -119,7 +119,7 @@ pub(super) fn must_be_static(
     work: &MachinePlanner,
     index: usize,
     before: &Nic,
-    draws: &[PoolAddress],
+    pool_uses: &[PoolAddress],
     intent: &Intent,
 ) -> bool {
     if providers::takes_only_pools(&work.view.key().kind) {
@@ -127,18 +127,19 @@ pub(super) fn must_be_static(
     }
     let gateways = withheld_gateways(work, index, intent);
     let is_blocked = pooled::is_blocked(work, index, before)
-        || draws.iter().any(|(pool, _)| gateways.withheld_from(pool).is_some());
-    draws.iter().all(|(pool, _)| {
-        let mut holders = own_claims::static_address_claims(work, index)
-            .filter_map(|holder| work.allocator.address_of(holder, pool));
-        let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
+        || pool_uses.iter().any(|(pool, _)| gateways.withheld_from(pool).is_some());
+    pool_uses.iter().all(|(pool, _)| {
+        let mut static_claims = own_claims::static_address_claims(work, index)
+            .filter_map(|own_claim| work.allocator.address_of(own_claim, pool));
+        let was_published =
+            static_claims.any(|address| before.addresses.iter().any(|host| host.addr() == address));
         was_published
             || (!work.view.names_claims() || is_blocked)
                 && !before.pools.contains(pool.key())
                 && work.allocator.can_choose_from(pool)
                 && fits_nic(work, pool)
     }) || !work.view.names_claims()
-        && draws.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
+        && pool_uses.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
 }
 
 /// Whether the provider accepts the pool's next address as a static address. An IPAddress can contain longer
@@ -154,27 +155,29 @@ pub(super) fn from_pools<'a>(
     work: &mut MachinePlanner<'_, 'a>,
     index: usize,
     edit: NicEdit,
-    draws: &[PoolAddress<'a>],
+    pool_uses: &[PoolAddress<'a>],
     intent: &Intent,
 ) -> Result<NicBuilder> {
-    let mut holders = Vec::new();
-    for (pool, address) in draws {
+    let mut static_claims = Vec::new();
+    for (pool, address) in pool_uses {
         if let Some(named) = address {
             let risks = work.allocator.risks_of(*named, &static_consumer(work, index), Some(pool));
             work.job.notes.extend(risks);
         }
-        let holder = allocate_static_address(work, index, pool, *address)?;
-        let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.assignment(address));
-        holders.push((holder, present));
+        let own_claim = allocate_static_address(work, index, pool, *address)?;
+        let present =
+            work.allocator.address_of(&own_claim, pool).and_then(|address| pool.assignment(address));
+        static_claims.push((own_claim, present));
     }
     let gateways = withheld_gateways(work, index, intent);
-    let withheld = Vec::from_iter(draws.iter().filter_map(|(pool, _)| gateways.withheld_from(pool)));
+    let withheld = Vec::from_iter(pool_uses.iter().filter_map(|(pool, _)| gateways.withheld_from(pool)));
     if !work.allocations.is_empty() {
         explain_static(work, index, &withheld);
     }
     Ok(Box::new(move |allocated| {
-        let assignments =
-            holders.iter().filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()));
+        let assignments = static_claims
+            .iter()
+            .filter_map(|(own_claim, present)| allocated.get(own_claim).or(present.as_ref()));
         let defaults = Vec::from_iter(assignments.map(|assignment| gateways.applied_to(assignment.clone())));
         let hosts = Vec::from_iter(defaults.iter().map(|assignment| assignment.host));
         edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
@@ -212,30 +215,30 @@ fn allocate_static_address<'a>(
     let consumer = static_consumer(work, index);
     let fleet = work.fleet;
 
-    let reuse = |holder: &Key| {
-        let present = work.allocator.address_of(holder, pool)?;
-        let is_published = own_claims::is_published(work, holder);
+    let reuse = |own_claim: &Key| {
+        let present = work.allocator.address_of(own_claim, pool)?;
+        let is_published = own_claims::is_published(work, own_claim);
         let is_usable = is_published || work.allocator.check(present, &consumer, Some(pool)).is_ok();
-        let fits = address.is_none_or(|address| address == present) && !work.allocator.is_going(holder);
-        (is_usable && fits).then(|| (holder.clone(), is_published.then_some(present)))
+        let fits = address.is_none_or(|address| address == present) && !work.allocator.is_going(own_claim);
+        (is_usable && fits).then(|| (own_claim.clone(), is_published.then_some(present)))
     };
     let reusable = own_claims::static_address_claims(work, index).find_map(reuse);
-    let (holder, published) = reusable.unwrap_or_else(|| {
+    let (own_claim, published) = reusable.unwrap_or_else(|| {
         let is_free = |key: &Key| fleet.claim_or_ip_address(key).is_none() && !work.kept.contains(key);
         (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)
     });
-    work.kept.insert(holder.clone());
-    if published.is_none() || !work.allocator.is_committed(&holder, &consumer) {
+    work.kept.insert(own_claim.clone());
+    if published.is_none() || !work.allocator.is_committed(&own_claim, &consumer) {
         let allocation = work.allocator.allocate(
             pool,
-            holder.clone(),
+            own_claim.clone(),
             address.or(published),
             &consumer,
             Purpose::Static,
         )?;
         work.allocations.push(allocation);
     } else {
-        work.job.held.extend(work.allocator.allocated(&holder));
+        work.job.held.extend(work.allocator.allocated(&own_claim));
     }
-    Ok(holder)
+    Ok(own_claim)
 }

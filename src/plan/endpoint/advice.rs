@@ -144,11 +144,11 @@ fn note_lost_vips(job: &mut Job, writer: &EndpointWriter, after: &ControlPlane) 
              endpoint"
         );
         if may_serve_anything(program) {
-            let cure = format!(
+            let advice = format!(
                 "If {address} has another use, such as an ingress, first add the new endpoint to \
                  {program} as a second VIP."
             );
-            job.risk(Code::SettingLost, problem, cure);
+            job.risk(Code::SettingLost, problem, advice);
         } else {
             job.warn(format!(
                 "{problem}. That VIP is in the settings for the control plane, so it is treated as an \

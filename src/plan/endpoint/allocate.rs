@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::EndpointRequest;
 use crate::advice::{Command, Hint, Result, refusal};
-use crate::inventory::{Holding, Inventory, Pool, Source};
+use crate::inventory::{AddressUse, Inventory, Pool, UseKind};
 use crate::model::moves::attach_command;
 use crate::model::{ClaimEntry, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
@@ -125,8 +125,9 @@ impl<'r, 'a> EndpointAllocator<'r, 'a> {
         };
         if let Some(address) = given {
             job.notes.extend(self.allocator.risks_of(address, &self.consumer, pool));
-            let mut holdings = self.allocator.ledger.covering(address);
-            let shared = holdings.find(|it| self.allocator.may_serve_endpoint(it, address, &self.consumer));
+            let mut address_uses = self.allocator.known_addresses.covering(address);
+            let shared =
+                address_uses.find(|it| self.allocator.may_serve_endpoint(it, address, &self.consumer));
             job.warn_of_all(shared.map(|it| {
                 format!("{address} is {it}. Make sure that traffic to this address reaches the API servers.")
             }));
@@ -269,22 +270,25 @@ impl<'r, 'a> EndpointAllocator<'r, 'a> {
     /// announce it. The allocator would treat those Machines as a conflict.
     fn is_announced(&self, address: IpAddr) -> bool {
         let cluster = &self.consumer.key;
-        let holdings = self.allocator.ledger.at(address);
-        let announces = |holding: &Holding| {
+        let address_uses = self.allocator.known_addresses.at(address);
+        let announces = |address_use: &AddressUse| {
             let mut machines = self.inventory.control_plane_machines(cluster);
-            holding.source == Source::Reported
+            address_use.source == UseKind::Reported
                 && machines.any(|it| {
-                    holding.machine.is_some()
-                        && holding.who() == (it.object.namespace(), it.object.name(), None)
+                    address_use.machine.is_some()
+                        && address_use.who() == (it.object.namespace(), it.object.name(), None)
                 })
         };
-        let is_own = |holding: &&Holding| holding.holder == cluster && holding.site().is_none();
-        let Some(network) = holdings.iter().find(is_own).map(|own| own.network) else {
+        let is_own =
+            |address_use: &&AddressUse| address_use.used_by == cluster && address_use.site().is_none();
+        let Some(network) = address_uses.iter().find(is_own).map(|own| own.network) else {
             return false;
         };
-        let mut others = holdings.iter().filter(|holding| !is_own(holding) && holding.network.meets(network));
+        let mut others = address_uses
+            .iter()
+            .filter(|address_use| !is_own(address_use) && address_use.network.meets(network));
         let is_shared = |it| self.allocator.may_serve_endpoint(it, address, &self.consumer);
-        holdings.iter().any(announces) && others.all(|it| announces(it) || is_shared(it))
+        address_uses.iter().any(announces) && others.all(|it| announces(it) || is_shared(it))
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {
@@ -295,13 +299,13 @@ impl<'r, 'a> EndpointAllocator<'r, 'a> {
         let Some((pool, entry)) = entry.and_then(|it| Some((self.inventory.pool(it.pool)?, it))) else {
             return Ok(Vec::new());
         };
-        let anchor = match &self.consumer.owner {
+        let move_marks = match &self.consumer.owner {
             _ if entry.is_kept() && entry.owners().is_empty() => return Ok(Vec::new()),
             _ if self.is_kept(key) => MoveMarks::alone(pool, None).kept(),
             Some(owner) => MoveMarks::to(owner),
             None => return Ok(Vec::new()),
         };
-        anchor.edits(self.allocator.ledger, key)
+        move_marks.edits(self.allocator.known_addresses, key)
     }
 
     /// First deletes what an interrupted run left and no later run can finish: an IPAddress that was being

@@ -83,7 +83,7 @@ pub(super) fn search(
                 && previous.is_endpoint_in(&document, field, old, wanted)
             {
                 let problem = format!("{copy}, and the nodes of {} use that object", target.cluster.key);
-                let cure = match wanted.address {
+                let advice = match wanted.address {
                     None if old.address().is_some() || old.is_unfilled() => {
                         "Pass the IP address of the DNS name with --address, or edit that field yourself \
                          first."
@@ -93,7 +93,7 @@ pub(super) fn search(
                          object, create a separate object for this Cluster."
                     }
                 };
-                job.risk(Code::EndpointUnreachable, problem, cure);
+                job.risk(Code::EndpointUnreachable, problem, advice);
             } else {
                 job.warn(format!(
                     "{copy}. If that value refers to this cluster's endpoint, change it yourself."

@@ -17,7 +17,7 @@ use self::allocate::EndpointAllocator;
 use self::publish::EndpointWriter;
 use super::{Allocator, Job, Step};
 use crate::advice::{Code, Failure, Result, refusal, unusable, words};
-use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
+use crate::inventory::{ClusterParts, Endpoint, Host, KnownAddresses, Variable};
 use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
@@ -70,7 +70,7 @@ impl EndpointRequest {
     /// requested pool or the DNS name stays the same.
     fn address_given(
         &self,
-        ledger: &Ledger,
+        known_addresses: &KnownAddresses,
         cluster: &Key,
         present: Option<&Endpoint>,
     ) -> Result<Option<IpAddr>> {
@@ -78,12 +78,18 @@ impl EndpointRequest {
             return Ok(self.address);
         }
         let keeps_name = present.is_some_and(|present| Some(&present.host) == self.name.as_ref());
-        let behind =
-            || if keeps_name { ledger.inventory().clusters.get(cluster)?.intended_address } else { None };
+        let behind = || {
+            if keeps_name {
+                known_addresses.inventory().clusters.get(cluster)?.intended_address
+            } else {
+                None
+            }
+        };
         let Some(pool) = &self.pool else { return Ok(behind()) };
-        let pool = lookup::pool(ledger.inventory(), &cluster.namespace, pool)?;
-        let is_the_pools =
-            |address: &IpAddr| pool.can_allocate(*address) || ledger.allocated(pool).contains(*address);
+        let pool = lookup::pool(known_addresses.inventory(), &cluster.namespace, pool)?;
+        let is_the_pools = |address: &IpAddr| {
+            pool.can_allocate(*address) || known_addresses.allocated(pool).contains(*address)
+        };
         Ok(present.and_then(|present| present.host.address()).or_else(behind).filter(is_the_pools))
     }
 }
@@ -91,7 +97,7 @@ impl EndpointRequest {
 /// Plans `--reserve-only`, for a cluster that need not exist.
 pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointRequest) -> Result<Reserved> {
     let present = allocator.inventory.clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
-    let given = request.address_given(allocator.ledger, cluster, present)?;
+    let given = request.address_given(allocator.known_addresses, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
     let mut job = Job::new(cluster, cluster.to_string(), "");
     // An earlier reservation is not freed, because manifests that were generated from it may still be
@@ -122,7 +128,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     let frozen = target.frozen(inventory);
     let present = target.present(inventory, request);
     let writer = Rc::new(EndpointWriter::new(inventory, target, request, frozen.as_ref(), present.as_ref())?);
-    let given = request.address_given(allocator.ledger, &key, present.as_ref())?;
+    let given = request.address_given(allocator.known_addresses, &key, present.as_ref())?;
     if let Some(frozen) = &frozen {
         frozen.ensure_unchanged(&key, writer.wanted(given).map(|wanted| wanted.endpoint()))?;
     }

@@ -19,31 +19,31 @@ const UNCHECKED: &str = "This does not change or check the Machine's network dat
 pub fn job<'a>(
     allocator: &mut Allocator<'a>,
     view: &'a MachineView<'a>,
-    draw: &BareMetalPoolUse,
+    pool_use: &BareMetalPoolUse,
     named: Option<IpAddr>,
 ) -> Result<Job> {
     let inventory = allocator.inventory;
-    let pool = pool_of(allocator, &draw.pool, None)?;
-    let loss = bare_metal::loss(allocator.fleet, view, draw);
+    let pool = pool_of(allocator, &pool_use.pool, None)?;
+    let loss = bare_metal::loss(allocator.fleet, view, pool_use);
     let obsolete = match loss {
         Some(LostAddress::Replaced(ip_address)) => allocator.entry(&ip_address.claim),
         Some(LostAddress::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
         _ => None,
     };
-    let earlier = if obsolete.is_none() { allocator.address_of(&draw.claim, pool) } else { None };
+    let earlier = if obsolete.is_none() { allocator.address_of(&pool_use.claim, pool) } else { None };
     let Some(address) = named.or(earlier) else {
         let why = loss.unwrap_or(LostAddress::Claim);
-        return Err(refusal!("cannot tell which address of {} the Machine is using: {why}", draw.pool)
-            .hints(bare_metal::restore_hints(inventory, view, &draw.pool)));
+        return Err(refusal!("cannot tell which address of {} the Machine is using: {why}", pool_use.pool)
+            .hints(bare_metal::restore_hints(inventory, view, &pool_use.pool)));
     };
     if let Some(earlier) = earlier.filter(|earlier| *earlier != address) {
         return Err(refusal!("the Machine already has a claim for {earlier}, so it cannot get {address}")
             .suggest(
                 "If that claim was created by mistake, delete it with",
-                Command::kubectl("delete", &draw.claim),
+                Command::kubectl("delete", &pool_use.claim),
             ));
     }
-    let summary = format!("{address} is allocated for it in pool {}", draw.pool.name);
+    let summary = format!("{address} is allocated for it in pool {}", pool_use.pool.name);
     let mut job = Job::new(view.key(), view.machine_or_infra().key.to_string(), summary);
     if let Some(LostAddress::Replaced(ip_address)) = loss
         && ip_address.address == address
@@ -54,12 +54,16 @@ pub fn job<'a>(
         return Ok(job);
     }
 
-    let pinned_host = view.host_name().filter(|host| earlier.is_none() && pool.pin_of(host) == Some(address));
-    let claim = match pinned_host {
-        Some(host) => Key { name: claim_name(host, &draw.pool), ..draw.claim.clone() },
-        None => draw.claim.clone(),
+    let preallocated_host =
+        view.host_name().filter(|host| earlier.is_none() && pool.preallocation_of(host) == Some(address));
+    let claim = match preallocated_host {
+        Some(host) => Key { name: claim_name(host, &pool_use.pool), ..pool_use.claim.clone() },
+        None => pool_use.claim.clone(),
     };
-    let data = view.server.as_ref().and_then(|server| inventory.live_object(&server.data?.object.key));
+    let data = view
+        .metal_machine
+        .as_ref()
+        .and_then(|metal_machine| inventory.live_object(&metal_machine.data?.object.key));
     let mut consumer = Consumer::new(view.key(), data, view.cluster_name());
     if loss.is_none() && allocator.is_committed(&claim, &consumer) {
         job.held.extend(allocator.allocated(&claim));
@@ -110,7 +114,7 @@ fn replaced_at<'a>(
         bare_metal::loss_of_claim(fleet, view, entry.key)?;
         (entry.pool == pool.key() && view.key() != own.key()).then_some((entry, view))
     };
-    ClaimEntry::at(allocator.ledger, address).into_iter().filter_map(with_user).collect()
+    ClaimEntry::at(allocator.known_addresses, address).into_iter().filter_map(with_user).collect()
 }
 
 /// Claims and IPAddresses are immutable, so both must be deleted before the true address is allocated.

@@ -32,9 +32,9 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         };
         let left_out = Vec::from_iter(members.iter().filter(is_left_out));
         if !left_out.is_empty() {
-            let describe = |view: &&&PortView| match (&view.wiring, view.host) {
-                (Some(wiring), Some(_)) => format!("{} ({wiring})", view.nic),
-                (Some(wiring), None) => wiring.to_string(),
+            let describe = |view: &&&PortView| match (&view.cabling, view.host) {
+                (Some(cabling), Some(_)) => format!("{} ({cabling})", view.nic),
+                (Some(cabling), None) => cabling.to_string(),
                 (None, _) => view.name(),
             };
             let name = step.port.name();

@@ -65,21 +65,23 @@ impl PortPlanner<'_, '_> {
     }
 
     fn check_no_other_nic_on_port(&self, port: &PortView) -> Result<()> {
-        let Some(wiring) = &port.wiring else { return Ok(()) };
+        let Some(cabling) = &port.cabling else { return Ok(()) };
         let Some(host) = port.host else { return Ok(()) };
         for other in self.fabric.ports() {
-            let Some(theirs) = &other.wiring else { continue };
+            let Some(theirs) = &other.cabling else { continue };
             let Some(rival) = other.host else { continue };
             // All partitions of one network card see the same port over LLDP.
             let is_own = || {
                 rival.object.key == host.object.key
                     && (other.nic.is(&port.nic)
-                        || wiring.source == CablingSource::Lldp && theirs.source == CablingSource::Lldp)
+                        || cabling.source == CablingSource::Lldp && theirs.source == CablingSource::Lldp)
             };
-            if theirs.is(wiring) && !is_own() {
+            if theirs.is(cabling) && !is_own() {
                 let source = theirs.evidence();
                 let claim = format!("{} of {} ({source})", other.nic, rival.object.key);
-                return Err(refusal!("switch port {wiring} is already cabled to {claim}").hint(CHECK_CABLING));
+                return Err(
+                    refusal!("switch port {cabling} is already cabled to {claim}").hint(CHECK_CABLING)
+                );
             }
         }
         Ok(())

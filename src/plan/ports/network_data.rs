@@ -46,14 +46,14 @@ impl PortPlanner<'_, '_> {
         {
             let Some(need) = needs.of(&step.port.nic) else { continue };
             if let Some(problem) = network_data_conflict(need, step, step.before, step.setting()) {
-                let cure = step.setting().map_or(
+                let advice = step.setting().map_or(
                     "Delete the host's Machine first.",
                     |_| "Keep the VLANs that the host uses on the port.",
                 );
                 job.risk(
                     Code::VlanMismatch,
                     format!("the change would break the host's network, because {template} {problem}"),
-                    cure,
+                    advice,
                 );
             }
             if let Some(problem) = step.setting().and_then(|setting| need.mtu_conflict(setting)) {

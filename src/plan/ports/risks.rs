@@ -63,8 +63,8 @@ impl PortPlanner<'_, '_> {
         let name = port.name();
         if let Some(view) = target.host {
             let problem = format!("{} is in use, and {name} {cut}", view.host.object.key);
-            let cure = "Drain the host's Node first, or wait until the host is deprovisioned.";
-            return view.host.is_in_use().then(|| Note::risk(Code::TrafficCut, problem, cure));
+            let advice = "Drain the host's Node first, or wait until the host is deprovisioned.";
+            return view.host.is_in_use().then(|| Note::risk(Code::TrafficCut, problem, advice));
         }
         let coverage = &self.fabric.inventory.coverage;
         let mut kinds = providers::kinds_of(KindGroup::Hosts).chain(providers::kinds_of(KindGroup::Hardware));

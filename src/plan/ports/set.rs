@@ -78,7 +78,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
         wanted: &PortSpec,
     ) -> Result<()> {
-        if port.wiring.is_some() || port.api().is_some() || request.api.is_some() {
+        if port.cabling.is_some() || port.api().is_some() || request.api.is_some() {
             return Ok(());
         }
         let has_flags = |api: &dyn SwitchApi| check_flags(api, wanted).is_ok();
@@ -119,8 +119,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
     ) -> Option<Typed> {
         let typed = request.nics.iter().find(|(nic, _)| nic.is(&port.nic))?.1.clone()?;
-        let present = target.host?.port(&port.nic).and_then(|port| port.wiring.as_ref());
-        let is_known = present.zip(port.wiring.as_ref()).is_some_and(|(old, new)| {
+        let present = target.host?.port(&port.nic).and_then(|port| port.cabling.as_ref());
+        let is_known = present.zip(port.cabling.as_ref()).is_some_and(|(old, new)| {
             old.source == CablingSource::Typed
                 && old.is(new)
                 && old.port == new.port

@@ -77,12 +77,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         for (step, part) in port_changes.iter().zip(parts) {
             if step.port.host.is_some()
                 && step.is_change()
-                && let Some(wiring) = &step.port.wiring
+                && let Some(cabling) = &step.port.cabling
             {
                 job.effect(format!(
-                    "{} is cabled to switch port {wiring} ({}).",
+                    "{} is cabled to switch port {cabling} ({}).",
                     step.port.nic,
-                    wiring.evidence()
+                    cabling.evidence()
                 ));
             }
             job.notes.extend(part.notes);

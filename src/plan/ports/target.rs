@@ -133,15 +133,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         for (nic, typed) in &request.nics {
             let mut port = self.nic(host, nic)?;
             if let Some(typed) = typed {
-                port.wiring =
+                port.cabling =
                     Some(self.fabric.switching().entered_cabling(host.host.object.namespace(), typed));
             }
             if !ports.iter().any(|known| known.nic.is(&port.nic)) {
-                let mut earlier = ports.iter().filter_map(|known| known.wiring.as_ref());
-                if let Some(wiring) =
-                    port.wiring.as_ref().filter(|own| typed.is_some() && earlier.any(|it| it.is(own)))
+                let mut earlier = ports.iter().filter_map(|known| known.cabling.as_ref());
+                if let Some(cabling) =
+                    port.cabling.as_ref().filter(|own| typed.is_some() && earlier.any(|it| it.is(own)))
                 {
-                    return Err(refusal!("two NICs cannot both be cabled to switch port {wiring}")
+                    return Err(refusal!("two NICs cannot both be cabled to switch port {cabling}")
                         .hint("Check the values of --switch and --port."));
                 }
                 ports.push(port);
@@ -169,7 +169,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn fitting_apis(&self, port: &PortView) -> Vec<&'static dyn SwitchApi> {
         let inventory = self.fabric.inventory;
         // An API that configures the ports themselves is in charge of its whole switch.
-        let switch = port.wiring.as_ref().and_then(|wiring| wiring.switches.first());
+        let switch = port.cabling.as_ref().and_then(|cabling| cabling.switches.first());
         let keeper = switch
             .and_then(|it| providers::switch_api(it.api))
             .filter(|it| !it.capabilities().has_attachments());

@@ -145,13 +145,13 @@ impl<'a> PortPlanner<'_, 'a> {
                 }
             }
         };
-        let old_cabling = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
+        let old_cabling = target.host.and_then(|host| host.port(&step.port.nic)?.cabling.as_ref());
         let was_rewired = step.typed.is_some() && step.before.is_some();
         if was_rewired
             && step.port.is_set_on_host(step.api.capabilities().name)
             && let Some(old) = old_cabling
             && (old.source == CablingSource::Typed
-                || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
+                || step.port.cabling.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
             command = command.option("--switch", chassis).option("--port", &old.port);
@@ -159,7 +159,7 @@ impl<'a> PortPlanner<'_, 'a> {
         // Once the port is detached, no object shows which API managed it.
         let could_be_either = step.setting().is_none()
             && target.port.is_none()
-            && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
+            && step.port.cabling.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
         let api = request.api.or(could_be_either.then_some(step.api));
         command.options("--api", api.map(|api| api.capabilities().name.0)).flag_if(request.stage, "--stage")
     }

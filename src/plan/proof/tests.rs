@@ -69,9 +69,9 @@ impl Case {
 }
 
 fn verdict(inventory: &Inventory, ground: DeletionReason) -> &'static str {
-    let ledger = Ledger::new(inventory);
-    let entry = ClaimEntry::all(&ledger.fleet).next().unwrap();
-    match Release::if_proven_unused(&UseChecker::new(&ledger), &entry, ground) {
+    let known_addresses = KnownAddresses::new(inventory);
+    let entry = ClaimEntry::all(&known_addresses.fleet).next().unwrap();
+    match Release::if_proven_unused(&UseChecker::new(&known_addresses), &entry, ground) {
         Ok(_) => "freed",
         Err(ClaimUse::Used { .. }) => "used",
         Err(ClaimUse::Unproven(_)) => "undecidable",

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::inventory::{Check, Endpoint, Inventory, Ledger, Nic};
+use crate::inventory::{Check, Endpoint, Inventory, KnownAddresses, Nic};
 use crate::model::{ClaimEntry, exists};
 use crate::object::{Key, Object, marks};
 use crate::plan::proof::consumers;
 use crate::providers::{self, capi};
 
 /// One check for the claim itself, and one for each object that could have started to use the address.
-pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
-    let inventory = ledger.inventory();
+pub(super) fn guards<'a>(known_addresses: &'a KnownAddresses<'a>, entry: &ClaimEntry<'a>) -> Vec<Check> {
+    let inventory = known_addresses.inventory();
     let mut keys = BTreeSet::from([entry.key.clone(), entry.claim_or_ip_address.key.clone()]);
     keys.extend(entry.owners().into_iter().chain(providers::namesakes(entry.key, entry.pool)));
-    if let Some((view, _)) = ledger.fleet.user_of(entry.claim_or_ip_address) {
+    if let Some((view, _)) = known_addresses.fleet.user_of(entry.claim_or_ip_address) {
         keys.extend(view.objects().map(|object| object.key.clone()));
     }
     keys.extend(consumers(inventory, entry));

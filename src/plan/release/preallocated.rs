@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use crate::advice::{Result, refusal, words};
-use crate::inventory::{Ledger, MachineView, Pool};
+use crate::inventory::{KnownAddresses, MachineView, Pool};
 use crate::model::{Pools, bare_metal};
 use crate::object::Edit;
 use crate::plan::{Job, Step};
@@ -12,22 +12,29 @@ use crate::providers;
 
 /// Plans one job for each pool, because two patches of one pool would conflict. Each preallocation is given
 /// as its pool and its claim's name.
-pub(super) fn jobs<'a>(ledger: &'a Ledger<'a>, pins: Vec<(&'a Pool, &'a str)>) -> Result<Vec<Job>> {
+pub(super) fn jobs<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    preallocations: Vec<(&'a Pool, &'a str)>,
+) -> Result<Vec<Job>> {
     let mut by_pool: BTreeMap<_, (_, BTreeMap<_, _>)> = BTreeMap::new();
-    for (pool, claim) in pins {
+    for (pool, claim) in preallocations {
         let (_, own) = by_pool.entry(pool.key()).or_insert((pool, BTreeMap::new()));
-        own.extend(pool.pinned.get(claim).map(|address| (claim, *address)));
+        own.extend(pool.preallocated.get(claim).map(|address| (claim, *address)));
     }
-    by_pool.into_values().map(|(pool, pins)| job(ledger, pool, &pins)).collect()
+    by_pool.into_values().map(|(pool, preallocations)| job(known_addresses, pool, &preallocations)).collect()
 }
 
-fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -> Result<Job> {
-    let inventory = ledger.inventory();
+fn job<'a>(
+    known_addresses: &'a KnownAddresses<'a>,
+    pool: &Pool,
+    preallocations: &BTreeMap<&str, IpAddr>,
+) -> Result<Job> {
+    let inventory = known_addresses.inventory();
     let key = pool.key();
-    let pinning = providers::ipam(&key.kind).and_then(|ipam| ipam.pinning());
-    let is_readable = Pools::new(ledger).free_count(pool).is_some();
-    let pinning = match pinning {
-        Some(pinning) if is_readable => pinning,
+    let preallocation_support = providers::ipam(&key.kind).and_then(|ipam| ipam.preallocation_support());
+    let is_readable = Pools::new(known_addresses).free_count(pool).is_some();
+    let preallocation_support = match preallocation_support {
+        Some(preallocation_support) if is_readable => preallocation_support,
         _ => {
             return Err(refusal!(
                 "cannot tell whether the preallocation is still needed, because the IPAddresses of {key} \
@@ -38,19 +45,19 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
     };
     let mut job = Job::new(key, key.to_string(), "");
     let mut described = Vec::new();
-    for (claim, &address) in pins {
-        let host = inventory.pinned_host(pool, claim);
+    for (claim, &address) in preallocations {
+        let host = inventory.preallocated_host(pool, claim);
         check_unneeded(
-            ledger,
+            known_addresses,
             pool,
             address,
-            host.and_then(|host| ledger.fleet.on_host(&key.namespace, host)),
+            host.and_then(|host| known_addresses.fleet.on_host(&key.namespace, host)),
         )?;
         described.push(format!(
             "{address} for {}",
             host.map_or(format!("claim {claim}"), |it| format!("BareMetalHost {it}"))
         ));
-        job.effect(match ledger.at(address).iter().find(|holding| ledger.ip_address_of(holding).is_some()) {
+        job.effect(match known_addresses.at(address).iter().find(|address_use| known_addresses.ip_address_of(address_use).is_some()) {
             Some(ip_address) => {
                 format!(
                     "{address} is still {ip_address}, and becomes free only when that IPAddress is deleted."
@@ -62,9 +69,9 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
         });
     }
     job.summary = format!("remove the preallocation of {}", words::some_of(described, 3));
-    let claims = Vec::from_iter(pins.keys().map(|claim| claim.to_string()));
+    let claims = Vec::from_iter(preallocations.keys().map(|claim| claim.to_string()));
     let edit = Edit::new(&pool.object, move |pool| {
-        claims.iter().for_each(|claim| (pinning.write)(pool, claim, None))
+        claims.iter().for_each(|claim| (preallocation_support.write)(pool, claim, None))
     })?;
     job.steps.extend(Step::edit(edit));
     Ok(job)
@@ -72,20 +79,21 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
 
 /// Refuses to remove a preallocation if nothing else keeps the pool from assigning an address that is in use.
 pub fn check_unneeded(
-    ledger: &Ledger,
+    known_addresses: &KnownAddresses,
     pool: &Pool,
     address: IpAddr,
     user: Option<&MachineView>,
 ) -> Result<()> {
-    let holdings = ledger.at(address);
-    let is_allocated = holdings
+    let address_uses = known_addresses.at(address);
+    let is_allocated = address_uses
         .iter()
-        .filter_map(|it| ledger.ip_address_of(it))
+        .filter_map(|it| known_addresses.ip_address_of(it))
         .any(|ip_address| ip_address.pool == *pool.key());
     if is_allocated || !pool.can_allocate(address) {
         return Ok(());
     }
-    if let Some(user) = holdings.iter().find(|it| it.entry.is_none() && ledger.blocks(it, pool)) {
+    if let Some(user) = address_uses.iter().find(|it| it.entry.is_none() && known_addresses.blocks(it, pool))
+    {
         return Err(refusal!(
             "{address} is {user}, and only the preallocation keeps {} from assigning the address again",
             pool.key()
@@ -93,12 +101,12 @@ pub fn check_unneeded(
         .hint("First give the address's user another address, or restore its IPAddress."));
     }
     let is_lost = |view: &&MachineView| {
-        bare_metal::lost_claims(&ledger.fleet, view).iter().any(|it| it.pool == *pool.key())
+        bare_metal::lost_claims(&known_addresses.fleet, view).iter().any(|it| it.pool == *pool.key())
     };
     let Some(view) = user.filter(is_lost) else { return Ok(()) };
     Err(refusal!(
         "{} may be using {address}, and its claim is gone, so the preallocation is still needed",
         view.machine_or_infra().key
     )
-    .hints(bare_metal::restore_hints(ledger.inventory(), view, pool.key())))
+    .hints(bare_metal::restore_hints(known_addresses.inventory(), view, pool.key())))
 }

@@ -30,7 +30,9 @@ pub(super) fn risk<'a>(
             }
             Some(Purpose::Endpoint) => others.push(format!("{label} (the endpoint{cluster})")),
             _ => others.extend(
-                entry.possible_external_user(&checker.ledger.fleet).map(|user| format!("{label} ({user})")),
+                entry
+                    .possible_external_user(&checker.known_addresses.fleet)
+                    .map(|user| format!("{label} ({user})")),
             ),
         }
     }

@@ -323,14 +323,14 @@ fn check_remaining_pools(job: &mut Job, inventory: &Inventory, before: &DataTemp
                  it. Each Machine will get an address from that pool, and no link will have the address."
             ));
         }
-        let mut pins = inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
-        if let Some(pin) =
-            pins.find(|pin| claim_user(pin, key).and_then(|data| before.index_in(data)).is_some())
-        {
+        let mut preallocations = inventory.pool(key).into_iter().flat_map(|pool| pool.preallocated.keys());
+        if let Some(preallocation) = preallocations.find(|preallocation| {
+            claim_user(preallocation, key).and_then(|data| before.index_in(data)).is_some()
+        }) {
             job.risk(
                 Code::SettingLost,
                 format!(
-                    "preallocations such as {pin} are named after the old data template, so the new \
+                    "preallocations such as {preallocation} are named after the old data template, so the new \
                      Machines will not get those addresses"
                 ),
                 "First preallocate each address to its BareMetalHost, with `claim host/NAME`.",

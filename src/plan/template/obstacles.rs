@@ -8,21 +8,21 @@ use crate::inventory::{self, Fleet, Machine};
 pub(super) struct Obstacle {
     /// Completes "The rolling update cannot start yet, because …".
     pub problem: String,
-    cure: Hint,
+    advice: Hint,
 }
 
 impl Obstacle {
-    fn new(problem: String, cure: impl Into<Hint>) -> Self {
-        Self { problem, cure: cure.into() }
+    fn new(problem: String, advice: impl Into<Hint>) -> Self {
+        Self { problem, advice: advice.into() }
     }
 
     pub fn into_hint(self) -> Hint {
         Hint {
             text: format!(
                 "The rolling update cannot start yet, because {}. {}",
-                self.problem, self.cure.text
+                self.problem, self.advice.text
             ),
-            ..self.cure
+            ..self.advice
         }
     }
 }
@@ -48,17 +48,17 @@ pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
     };
     let status = Command::new("status").namespace(namespace).options("-c", &group.cluster);
     if group.control_plane.is_some() {
-        let held = Vec::from_iter(
+        let waiting = Vec::from_iter(
             rollout.machines(inventory).into_iter().filter(is_held).map(|it| it.object.name()),
         );
-        if !held.is_empty() {
+        if !waiting.is_empty() {
             let problem = format!(
                 "a control plane replaces no Machines while any of them has no Node ({})",
-                words::some_of(held, 3)
+                words::some_of(waiting, 3)
             );
-            let cure = "If such a Machine is waiting for an IP address, run `claim` on it first, and the \
+            let advice = "If such a Machine is waiting for an IP address, run `claim` on it first, and the \
                         control plane will then replace it. To see what it is waiting for, run";
-            found.push(Obstacle::new(problem, Hint::run(cure, status)));
+            found.push(Obstacle::new(problem, Hint::run(advice, status)));
         }
     } else if cluster.is_some_and(|it| it.awaits_control_plane) {
         let problem = "worker Machines do not boot until the control plane is up".to_owned();

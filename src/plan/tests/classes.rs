@@ -36,7 +36,7 @@ fn fleet(patches: &[String], variables: &str) -> Vec<Value> {
     let other = with(cluster(&topology), "metadata: {name: d}");
     vec![
         object(CAPI, "ClusterClass", "t/k", &class),
-        template("k", HELD),
+        template("k", WITHOUT_IP),
         cluster(&topology),
         other,
         pool("t/p", 1, 50),
@@ -49,12 +49,12 @@ fn kinds(jobs: &[Job]) -> String {
 
 /// The topology entries in which `check` finds no NIC without an IP configuration, as `CLUSTER:ENTRY`.
 fn fixed_entries(objects: &[Value]) -> String {
-    let held = Vec::from_iter(check(&inventory(objects)).iter().map(|it| sentences(&it.hints)));
+    let waiting = Vec::from_iter(check(&inventory(objects)).iter().map(|it| sentences(&it.hints)));
     let groups = ["c", "d"]
         .into_iter()
         .flat_map(|it| [(it, "md/a".to_owned()), (it, "md/b".into()), (it, format!("kcp/{it}"))]);
     let is_cured = |(cluster, group): &(&str, String)| {
-        !held.iter().any(|it| it.contains(&format!("{group} -n t -c {cluster}")))
+        !waiting.iter().any(|it| it.contains(&format!("{group} -n t -c {cluster}")))
     };
     Vec::from_iter(groups.filter(is_cured).map(|(cluster, group)| format!("{cluster}:{group}"))).join(" ")
 }
@@ -64,8 +64,8 @@ fn each_method_changes_one_topology_entry_and_a_rerun_changes_nothing() {
     let from = |path, variable: &str| patch("nics", path, &format!("valueFrom: {{variable: '{variable}'}}"));
     let size = patch("size", "/spec/template/spec/numCPUs", "value: 4");
     let optional = when("{{- if .nics }}true{{ end -}}", &from(DEVICES, "nics"));
-    let set = format!("{{name: nics, value: [{HELD}]}}");
-    let nested = format!("{{name: nics, value: {{all: [{{devices: [{HELD}]}}]}}}}");
+    let set = format!("{{name: nics, value: [{WITHOUT_IP}]}}");
+    let nested = format!("{{name: nics, value: {{all: [{{devices: [{WITHOUT_IP}]}}]}}}}");
     let copied = "VSphereMachineTemplate ClusterClass Cluster";
     for (patches, variables, expected) in [
         (vec![from(DEVICES, "nics")], set.as_str(), "Cluster"),
@@ -125,13 +125,13 @@ fn a_patch_that_overrides_the_template_is_named() {
     let plain = patch("x", DEVICES, "valueFrom: {variable: nics}");
     for opaque in [
         patch("x", DEVICES, "valueFrom: {template: y}"),
-        patch("x", "/spec/template/spec/network", &format!("value: {{devices: [{HELD}]}}")),
+        patch("x", "/spec/template/spec/network", &format!("value: {{devices: [{WITHOUT_IP}]}}")),
         patch("x", &format!("{DEVICES}/0/addressesFromPools"), "valueFrom: {template: y}"),
         patch("x", DEVICES, "valueFrom: {variable: builtin.cluster.name}"),
         when("{{ eq .a .b }}", &plain),
         "{name: x, external: {generatePatchesExtension: y}}".into(),
     ] {
-        let objects = fleet(&[opaque], &format!("{{name: nics, value: [{HELD}]}}"));
+        let objects = fleet(&[opaque], &format!("{{name: nics, value: [{WITHOUT_IP}]}}"));
         assert_refused(set_template(&objects, "md/a", &[(0, "p")], false), "patch x of ClusterClass t/k");
     }
 }
@@ -140,7 +140,7 @@ fn a_patch_that_overrides_the_template_is_named() {
 fn a_variable_is_given_only_what_its_schema_admits() {
     let mut objects = fleet(
         &[patch("x", DEVICES, "valueFrom: {variable: nics}")],
-        &format!("{{name: nics, value: [{HELD}]}}"),
+        &format!("{{name: nics, value: [{WITHOUT_IP}]}}"),
     );
     let schema = "{type: array, items: {properties: {networkName: {}, dhcp4: {type: boolean}}}}";
     objects[0] = with(

@@ -11,20 +11,20 @@ fn said(machine: Vec<Value>, more: Vec<Value>) -> String {
     let request =
         ClaimRequest { target: ClaimTarget::Machine { infra: key(&machine[0]), nic, intent }, line: None };
     let inventory = inventory(&[vec![cluster("{}")], machine, more].concat());
-    notes(&claim::plan(&mut Allocator::new(&Ledger::new(&inventory), false), &[request]).unwrap())
+    notes(&claim::plan(&mut Allocator::new(&KnownAddresses::new(&inventory), false), &[request]).unwrap())
 }
 
 #[test]
 fn no_boot_is_promised_while_another_nic_waits_on_a_missing_pool() {
     let pool = pool("t/p", 1, 5);
-    let machine = held("m", &format!("{}, {HELD}", nic_on(&pool)));
+    let machine = waiting_machine("m", &format!("{}, {WITHOUT_IP}", nic_on(&pool)));
     assert_has(said(machine.clone(), vec![]), "will still wait for an IP address for NIC 0");
     assert_has(said(machine, vec![pool]), "The VM will boot");
 }
 
 #[test]
 fn a_new_machine_waits_for_an_appended_nic_too_and_a_class_has_a_fix() {
-    let mut machine = held("m", DHCP);
+    let mut machine = waiting_machine("m", DHCP);
     machine[1] = with(machine[1].clone(), "spec: {failureDomain: a}");
     let domain = object(INFRA, "VSphereFailureDomain", "a", "spec: {topology: {networks: [net, storage]}}");
     let zone = object(INFRA, "VSphereDeploymentZone", "a", "spec: {failureDomain: a}");
@@ -37,7 +37,7 @@ fn a_new_machine_waits_for_an_appended_nic_too_and_a_class_has_a_fix() {
 #[test]
 fn a_new_machine_waits_for_a_missing_pool_of_its_template() {
     let nics = format!("{}, {DHCP}", nic_on(&pool("t/gone", 1, 5)));
-    let said = said(held("m", &format!("{DHCP}, {HELD}")), workers(1, &nics, "{}"));
+    let said = said(waiting_machine("m", &format!("{DHCP}, {WITHOUT_IP}")), workers(1, &nics, "{}"));
     assert_has(&said, "New Machines will wait too, because NIC 0 of");
     assert_has(&said, "refers to a pool that does not exist");
 }

@@ -44,7 +44,11 @@ pub(super) fn plan_template(objects: &[Value], group: &str, flags: &str) -> Resu
         whole_class: false,
     };
     let inventory = inventory(objects);
-    Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &Scope::of("t"), &request)?])
+    Ok(vec![template::plan(
+        &Allocator::new(&KnownAddresses::new(&inventory), false),
+        &Scope::of("t"),
+        &request,
+    )?])
 }
 
 fn run_on(objects: &[Value], flags: &str) -> Result<Vec<Job>> {

@@ -14,12 +14,12 @@ use crate::diagnose::Finding;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
 use crate::guard;
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::object::{Name, Scope};
 
 fn jobs(rack: &Rack, plan: impl FnOnce(&mut Allocator) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
     let inventory = rack.inventory();
-    let jobs = plan(&mut Allocator::new(&Ledger::new(&inventory), false))?;
+    let jobs = plan(&mut Allocator::new(&KnownAddresses::new(&inventory), false))?;
     Failure::unless_empty(refusals(&jobs)).map(|()| jobs)
 }
 
@@ -71,13 +71,13 @@ pub fn set_template(
     };
     let inventory = inventory(objects);
     let scope = Scope { cluster: Some("c".into()), ..Scope::of("t") };
-    Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &scope, &request)?])
+    Ok(vec![template::plan(&Allocator::new(&KnownAddresses::new(&inventory), false), &scope, &request)?])
 }
 
 /// The risks of some jobs with their codes and hints, then the other findings, then the estimates.
 pub fn forecast_text(inventory: &Inventory, jobs: &[Job]) -> String {
     let numbered = Vec::from_iter(jobs.iter().enumerate());
-    let forecast = guard::forecast(&Ledger::new(inventory), &numbered, false).unwrap();
+    let forecast = guard::forecast(&KnownAddresses::new(inventory), &numbered, false).unwrap();
     let line =
         |label: &str, it: &Finding| format!("{label} {}: {} {}\n", it.code, it.message, sentences(&it.hints));
     let risks = forecast.risks.iter().map(|risk| line("risk", &risk.finding));

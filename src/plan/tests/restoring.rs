@@ -98,7 +98,7 @@ fn the_lease_of_a_link_on_dhcp_is_skipped_and_risky_to_name_or_grow_over() {
     let grow = |rack: Rack| {
         let inventory = rack.inventory();
         let pool = inventory.pools.iter().next().unwrap();
-        grow::plan(&Ledger::new(&inventory), pool, "10.1.0.21-10.1.0.30".parse().unwrap())
+        grow::plan(&KnownAddresses::new(&inventory), pool, "10.1.0.21-10.1.0.30".parse().unwrap())
             .map(|job| vec![job])
     };
     assert_eq!(risks(grow(one_waiting().on_dhcp(0, "10.1.0.25"))), [Code::AddressLeased]);
@@ -119,7 +119,7 @@ fn a_new_pool_leaves_out_a_lease_but_not_what_its_claims_ask_for() {
         prefix: 24,
         gateway: None,
     };
-    let job = create_pool::plan(&Ledger::new(&inventory), &request).unwrap();
+    let job = create_pool::plan(&KnownAddresses::new(&inventory), &request).unwrap();
     assert_eq!(
         written(&[job])[0]["spec"]["pools"],
         json!([{"start": "10.2.0.10", "end": "10.2.0.14"}, {"start": "10.2.0.16", "end": "10.2.0.20"}])

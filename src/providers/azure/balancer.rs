@@ -98,7 +98,7 @@ impl EndpointProvider for Azure {
                     .hint("Remove --public-ip-name, or use --mode public."))
             }
             (Some(EndpointMode::Internal), Some(address), None) => {
-                stray(infra, address).map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure)))
+                stray(infra, address).map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.advice)))
             }
             (Some(EndpointMode::Internal), None, None) => {
                 Err(refusal!("--mode internal requires an IP address")

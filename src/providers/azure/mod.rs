@@ -117,7 +117,7 @@ fn stray(infra: &Value, address: IpAddr) -> Option<FrontendOutsideSubnet> {
     if cidrs.is_empty() {
         cidrs.push(DEFAULT_SUBNET);
     }
-    let stray = |problem, cure| FrontendOutsideSubnet { address, problem, cure, is_fatal: true };
+    let stray = |problem, advice| FrontendOutsideSubnet { address, problem, advice, is_fatal: true };
     let Some(cidr) = cidrs.iter().find(|cidr| cidr.contains(&address)) else {
         let problem = format!("{address} is outside the control-plane subnet {}", words::join(cidrs, ", "));
         return Some(stray(

@@ -131,7 +131,7 @@ fn of_private_address(inventory: &Inventory, edit: &InfraEdit) -> Vec<String> {
 }
 
 fn unreachable_from_backends(edit: &InfraEdit) -> Option<Note> {
-    let cure = if edit.wanted.advertises {
+    let advice = if edit.wanted.advertises {
         "Remove --advertise."
     } else if edit.wanted.host.address().is_some() {
         "Use a DNS name as the endpoint, with --host."
@@ -140,5 +140,5 @@ fn unreachable_from_backends(edit: &InfraEdit) -> Option<Note> {
     };
     let problem = "the control-plane nodes cannot reach the API servers at this address, because an \
                    internal Azure load balancer does not accept connections from its own backends";
-    Some(Note::risk(Code::EndpointUnreachable, problem, cure))
+    Some(Note::risk(Code::EndpointUnreachable, problem, advice))
 }

@@ -85,14 +85,14 @@ impl SwitchApi for Bmo {
 
     fn fits(&self, inventory: &Inventory, port: &PortView) -> bool {
         let is_anothers =
-            port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_none());
+            port.cabling.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_none());
         port.host.is_some() && self.is_served(inventory) && !is_anothers
     }
 
     /// A release without the reconciler applies nothing. If there is a BareMetalSwitch for the port's switch,
     /// the user may still mean to store the setting for an upgrade.
     fn is_ineffective(&self, inventory: &Inventory, port: &PortView) -> bool {
-        let mac = port.wiring.as_ref().and_then(|wiring| wiring.chassis);
+        let mac = port.cabling.as_ref().and_then(|cabling| cabling.chassis);
         let may_have_switch = inventory.coverage.is_unread(&SWITCH, "")
             || inventory.switching.chassis.iter().any(|switch| switch.mac == mac);
         reconciler(inventory) == Reconciler::Inert && !may_have_switch
@@ -109,9 +109,9 @@ impl SwitchApi for Bmo {
             && let Some((attachment, setting)) = change.attachment()
         {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
-            let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == CablingSource::Typed);
-            let wiring = typed.and_then(|wiring| Some((wiring.chassis?, wiring.port.clone())));
-            let attach = HostChange::Attach { nic: nic.clone(), attachment: attachment.clone(), wiring };
+            let typed = change.port.cabling.as_ref().filter(|cabling| cabling.source == CablingSource::Typed);
+            let cabling = typed.and_then(|cabling| Some((cabling.chassis?, cabling.port.clone())));
+            let attach = HostChange::Attach { nic: nic.clone(), attachment: attachment.clone(), cabling };
             changes.edits.push(edit(&host.object, vec![attach, HostChange::StoreCabling(nic, None)])?);
             // With its feature gate off, baremetal-operator rejects new attachments but admits references
             // to existing ones.
@@ -123,8 +123,8 @@ impl SwitchApi for Bmo {
         } else if change.is_change() {
             // The schema allows no entry without an attachment, so the entry's cabling moves to an
             // annotation.
-            let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
-            let remember = wiring.map(|wiring| HostChange::StoreCabling(nic.clone(), Some(wiring)));
+            let cabling = change.port.interface.and_then(|interface| interface.cabling.clone());
+            let remember = cabling.map(|cabling| HostChange::StoreCabling(nic.clone(), Some(cabling)));
             let detach = remember.into_iter().chain([HostChange::Detach(nic)]).collect();
             changes.edits.push(edit(&host.object, detach)?);
         }
@@ -184,12 +184,12 @@ fn check_attachable(
         )
         .hint("Tag only the VLANs that the host uses."));
     }
-    if change.port.wiring.is_none() && fabric.host(&host.object.key).is_some_and(|host| !host.is_inspected) {
+    if change.port.cabling.is_none() && fabric.host(&host.object.key).is_some_and(|host| !host.is_inspected) {
         let warning =
             "The host has not been inspected yet, so the NIC names and their cabling were not checked.";
         return Ok(Some(Note::Warning(warning.into())));
     }
-    let Cabling { switch, chassis: None, .. } = change.wiring()? else { return Ok(None) };
+    let Cabling { switch, chassis: None, .. } = change.cabling()? else { return Ok(None) };
     let guess = words::did_you_mean(switch, fabric.switching().chassis.iter().map(|it| it.object.name()));
     Err(refusal!("baremetal-operator needs the MAC address of switch {switch}, which is unknown{guess}")
         .hint(

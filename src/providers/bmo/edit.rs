@@ -24,7 +24,7 @@ pub enum HostChange {
     Attach {
         nic: NicId,
         attachment: Key,
-        wiring: Option<(Mac, String)>,
+        cabling: Option<(Mac, String)>,
     },
     Detach(NicId),
     StoreCabling(NicId, Option<Typed>),
@@ -52,13 +52,13 @@ pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
 impl HostChange {
     fn apply(&self, host: &mut Value) {
         match self {
-            Self::Attach { nic, attachment, wiring } => attach(host, nic, attachment, wiring.as_ref()),
+            Self::Attach { nic, attachment, cabling } => attach(host, nic, attachment, cabling.as_ref()),
             Self::Detach(nic) => {
                 let kept: Vec<_> =
                     entries(host).iter().filter(|entry| !selects(entry, nic)).cloned().collect();
                 json::set_list(host, &["spec", "networkInterfaces"], kept);
             }
-            Self::StoreCabling(nic, wiring) => remember(host, nic, wiring.as_ref()),
+            Self::StoreCabling(nic, cabling) => remember(host, nic, cabling.as_ref()),
             Self::Prepare(last_provisioning_start) => {
                 annotate(host, PREPARED, last_provisioning_start.clone().or(Some(NEVER.into())))
             }
@@ -76,7 +76,7 @@ fn selects(entry: &Value, nic: &NicId) -> bool {
     NicId::new(field("/name"), field("/macAddress")).is(nic)
 }
 
-fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac, String)>) {
+fn attach(host: &mut Value, nic: &NicId, attachment: &Key, cabling: Option<&(Mac, String)>) {
     let mut entries = entries(host).to_vec();
     if !entries.iter().any(|entry| selects(entry, nic)) {
         // The schema allows fewer NIC names than Linux does.
@@ -94,7 +94,7 @@ fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac,
         if (field("name"), field("namespace")) != (Some(&attachment.name), Some(&attachment.namespace)) {
             json::set(entry, &["hostNetworkAttachment"], reference.clone());
         }
-        let Some((switch, port)) = wiring else { continue };
+        let Some((switch, port)) = cabling else { continue };
         let present = json::text(entry, "/switchPort/switchID").and_then(|id| id.parse().ok());
         if present != Some(*switch) || json::text(entry, "/switchPort/portID") != Some(port) {
             json::set(entry, &["switchPort"], json!({"switchID": switch, "portID": port}));
@@ -103,13 +103,13 @@ fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac,
     json::set_list(host, &["spec", "networkInterfaces"], entries);
 }
 
-fn remember(host: &mut Value, nic: &NicId, wiring: Option<&Typed>) {
+fn remember(host: &mut Value, nic: &NicId, cabling: Option<&Typed>) {
     let text = json::annotation(host, WIRING);
     let before: BTreeMap<String, Typed> =
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let mut after = before.clone();
     after.retain(|key, _| nic.keys().all(|own| own != *key));
-    after.extend(nic.keys().next().zip(wiring.cloned()));
+    after.extend(nic.keys().next().zip(cabling.cloned()));
     if after != before {
         annotate(host, WIRING, (!after.is_empty()).then(|| json!(after).to_string()));
     }

@@ -143,7 +143,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
     let interfaces = spec.network_interfaces.into_iter().map(|entry| Interface {
         nic: NicId::new(&entry.name, &entry.mac_address),
         attachment: entry.host_network_attachment.key(ATTACHMENT, namespace),
-        wiring: entry.switch_port.map(|link| Typed { switch: link.switch, port: link.port }),
+        cabling: entry.switch_port.map(|link| Typed { switch: link.switch, port: link.port }),
     });
     let applied = status.applied_network_attachment_configs.iter().map(|entry| {
         // The name is the spec's selector, which may be a MAC.

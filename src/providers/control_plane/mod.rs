@@ -115,7 +115,7 @@ pub fn set_endpoint(
     if let Some((field, own)) =
         if is_frozen { before.endpoint } else { after.endpoint }.filter(|it| differs(&it.1))
     {
-        let cure = if is_frozen {
+        let advice = if is_frozen {
             "That field is immutable. Create the cluster again without the field."
         } else {
             "Remove that field, and run the command again."
@@ -124,7 +124,7 @@ pub fn set_endpoint(
             "{key} has {own} in {field}, and {} would use that value instead of the new endpoint",
             after.name
         )
-        .hint(cure));
+        .hint(advice));
     }
     if after.bind_port != to.port && must_listen(provider, &document, served_by) {
         let name = after.name;

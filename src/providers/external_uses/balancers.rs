@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{CONFIG_MAP, SECRET, single_addresses};
-use crate::inventory::{Entry, ExternalUse, Source};
+use crate::inventory::{Entry, ExternalUse, UseKind};
 use crate::net::{AddressRange, has_variable, is_local_only};
 use crate::object::{Body, Kind, Object, fields, json};
 use crate::providers::Decoded;
@@ -37,20 +37,20 @@ pub fn service(object: Object, body: Body) -> Decoded {
     if is_balanced {
         texts.extend(requests.flat_map(|list| list.split(',')));
     }
-    Ok(Entry::nothing().with_external_uses(single_addresses(&object, Source::Service, texts.into_iter())))
+    Ok(Entry::nothing().with_external_uses(single_addresses(&object, UseKind::Service, texts.into_iter())))
 }
 
 pub fn decode(object: Object, body: Body) -> Decoded {
     let texts = ranges_in(&object.key.kind, &body.whole()?, DEEPEST);
     let unfilled = texts.iter().any(|it| has_variable(it)).then(|| object.key.clone());
-    Ok(Entry::nothing().with_external_uses(holders(&object, texts)).unfilled(unfilled))
+    Ok(Entry::nothing().with_external_uses(external_uses(&object, texts)).unfilled(unfilled))
 }
 
-pub fn holders(object: &Object, texts: Vec<String>) -> Vec<ExternalUse> {
+pub fn external_uses(object: &Object, texts: Vec<String>) -> Vec<ExternalUse> {
     let ranges = texts.iter().filter_map(|text| text.replace(' ', "").parse::<AddressRange>().ok());
     // In kube-vip, 0.0.0.0/32 means DHCP.
     let ranges = ranges.filter(|range| !is_local_only(range.first()));
-    ranges.map(|range| ExternalUse::new(object, range, Source::Range, None)).collect()
+    ranges.map(|range| ExternalUse::new(object, range, UseKind::Range, None)).collect()
 }
 
 /// The load balancer ranges in manifests that are embedded in a text, such as a workload cluster's add-ons.

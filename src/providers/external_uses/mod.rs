@@ -8,7 +8,7 @@ mod tests;
 use serde_json::Value;
 
 use super::{Decoded, KindGroup, Provider, Reader, SERVICE, bootstrap};
-use crate::inventory::{Entry, ExternalUse, Source};
+use crate::inventory::{Entry, ExternalUse, UseKind};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
 
@@ -49,7 +49,7 @@ pub(super) fn address_texts(object: &Object, document: &Value) -> Vec<String> {
 /// One use of an address for each text that is an address. Other texts are ignored.
 fn single_addresses<'a>(
     object: &Object,
-    source: Source,
+    source: UseKind,
     texts: impl Iterator<Item = &'a str>,
 ) -> Vec<ExternalUse> {
     texts.filter_map(|text| Some(ExternalUse::new(object, parse_address(text).ok()?, source, None))).collect()
@@ -59,15 +59,16 @@ fn hardware(object: Object, body: Body) -> Decoded {
     let spec: Value = body.spec()?;
     let addresses =
         json::items(&spec, "/interfaces").iter().filter_map(|it| json::text(it, "/dhcp/ip/address"));
-    let holders = [single_addresses(&object, Source::Hardware, addresses), servers::named_by(&object, body)];
-    Ok(Entry::nothing().with_external_uses(holders.into_iter().flatten().collect()))
+    let external_uses =
+        [single_addresses(&object, UseKind::Hardware, addresses), servers::named_by(&object, body)];
+    Ok(Entry::nothing().with_external_uses(external_uses.into_iter().flatten().collect()))
 }
 
 fn controller(object: Object, body: Body) -> Decoded {
     let spec: Value = body.spec()?;
     Ok(Entry::nothing().with_external_uses(single_addresses(
         &object,
-        Source::Bmc,
+        UseKind::Bmc,
         json::text(&spec, "/connection/host").into_iter(),
     )))
 }

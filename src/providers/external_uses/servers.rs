@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde_json::Value;
 
 use super::balancers;
-use crate::inventory::{ExternalRole, ExternalUse, Source};
+use crate::inventory::{ExternalRole, ExternalUse, UseKind};
 use crate::net::is_local_only;
 use crate::object::{Body, Object, json};
 
@@ -50,14 +50,14 @@ impl Search<'_> {
                 self.walk(item, name.unwrap_or(inner), key);
             }),
             Value::Array(items) if key == "addressRanges" && parent == "configuration" => {
-                self.found.extend(balancers::holders(
+                self.found.extend(balancers::external_uses(
                     self.object,
                     items.iter().filter_map(balancers::span).collect(),
                 ));
             }
             Value::Array(items) => items.iter().for_each(|item| self.walk(item, key, parent)),
             Value::String(text) if text.contains('\n') => {
-                self.found.extend(balancers::holders(self.object, balancers::ranges_in_text(text)));
+                self.found.extend(balancers::external_uses(self.object, balancers::ranges_in_text(text)));
                 text.lines().for_each(|line| self.read_line(line));
             }
             Value::String(text) if key.ends_with("Commands") => self.read_line(text),
@@ -92,7 +92,7 @@ impl Search<'_> {
                 None if is_url => ExternalRole::InUrl,
                 None => continue,
             };
-            self.found.push(ExternalUse::new(self.object, address, Source::Server, Some(role)));
+            self.found.push(ExternalUse::new(self.object, address, UseKind::Server, Some(role)));
         }
     }
 }

@@ -2,9 +2,9 @@ use crate::fixture::{inventory, object};
 
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
 
-fn held(api_version: &str, kind: &str, rest: &str) -> String {
+fn found_addresses(api_version: &str, kind: &str, rest: &str) -> String {
     let inventory = inventory(&[object(api_version, kind, "t/kubevip", rest)]);
-    Vec::from_iter(inventory.holders.iter().map(|it| it.range.to_string())).join(" ")
+    Vec::from_iter(inventory.external_uses.iter().map(|it| it.range.to_string())).join(" ")
 }
 
 #[test]
@@ -22,10 +22,14 @@ fn servers_are_found_in_fields_lines_and_urls() {
         r#"{content: "search a\nnameserver 192.0.2.7\n# nameserver 192.0.2.8\n"}"#,
         r#"{content: "[Service]\nEnvironment=\"HTTP_PROXY=http://192.0.2.7:3128\" \"NO_PROXY=192.0.2.8\"\n"}"#,
     ] {
-        assert_eq!(held(BOOTSTRAP, "KubeadmConfigTemplate", &format!("spec: {spec}")), "192.0.2.7", "{spec}");
+        assert_eq!(
+            found_addresses(BOOTSTRAP, "KubeadmConfigTemplate", &format!("spec: {spec}")),
+            "192.0.2.7",
+            "{spec}"
+        );
     }
     assert_eq!(
-        held(BOOTSTRAP, "KubeadmConfigTemplate", "spec: {url: 'http://[2001:db8::7]:80/'}"),
+        found_addresses(BOOTSTRAP, "KubeadmConfigTemplate", "spec: {url: 'http://[2001:db8::7]:80/'}"),
         "2001:db8::7"
     );
 }
@@ -39,7 +43,11 @@ fn other_addresses_are_no_servers() {
         "{registrationAddress: 192.0.2.7, ipAddrs: [192.0.2.7/24], addresses: [192.0.2.7]}",
         "{mountPath: 192.0.2.7, entryPoint: 192.0.2.7, agentPort: 192.0.2.7}",
     ] {
-        assert_eq!(held(BOOTSTRAP, "KubeadmConfigTemplate", &format!("spec: {spec}")), "", "{spec}");
+        assert_eq!(
+            found_addresses(BOOTSTRAP, "KubeadmConfigTemplate", &format!("spec: {spec}")),
+            "",
+            "{spec}"
+        );
     }
 }
 
@@ -80,7 +88,7 @@ fn ranges_are_read_as_each_load_balancer_does() {
             "",
         ),
     ] {
-        assert_eq!(held(version, kind, rest), expected, "{rest}");
+        assert_eq!(found_addresses(version, kind, rest), expected, "{rest}");
     }
 }
 
@@ -96,6 +104,6 @@ fn a_service_uses_the_addresses_that_it_has_or_requests() {
         ),
         ("spec: {externalIPs: [192.0.2.7]}".into(), "192.0.2.7"),
     ] {
-        assert_eq!(held("v1", "Service", &rest), expected, "{rest}");
+        assert_eq!(found_addresses("v1", "Service", &rest), expected, "{rest}");
     }
 }

@@ -40,8 +40,8 @@ impl SwitchApi for IronCore {
     /// A port whose Interface is known is managed already. Any other port may have an Interface if its
     /// switch is ambiguous, or if Devices or Interfaces could not be read.
     fn fits(&self, inventory: &Inventory, port: &PortView) -> bool {
-        port.wiring.as_ref().filter(|wiring| wiring.switch_port.is_none()).is_some_and(|wiring| {
-            wiring.switches.len() > 1
+        port.cabling.as_ref().filter(|cabling| cabling.switch_port.is_none()).is_some_and(|cabling| {
+            cabling.switches.len() > 1
                 || [DEVICE, INTERFACE].iter().any(|kind| check_read(inventory, kind, "").is_err())
         })
     }

@@ -42,7 +42,7 @@ pub fn check(
     let place = format!("{} {}", port.device.name, port.spec.name);
     let is_own = |view: &HostView| host.is_some_and(|host| host.object.key == view.host.object.key);
     let is_confirmed = neighbours.iter().any(|it| identify(fabric, it, is_own).is_some_and(is_own));
-    let is_typed = view.wiring.as_ref().is_some_and(|wiring| wiring.source == CablingSource::Typed);
+    let is_typed = view.cabling.as_ref().is_some_and(|cabling| cabling.source == CablingSource::Typed);
     for neighbour in &neighbours {
         if !matches!(neighbour.validation.as_str(), "" | "Verified") {
             return Err(refusal!(

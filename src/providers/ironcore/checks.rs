@@ -15,22 +15,24 @@ use crate::providers::switching::{GIVE_NAMESPACED_SWITCH, PortChange};
 /// configured on the switch by hand.
 pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Interface> {
     let inventory = fabric.inventory;
-    let wiring = change.wiring()?;
-    if let Some(own) = wiring.switch_port.and_then(|port| Interface::all(inventory).get(&port.object.key)) {
+    let cabling = change.cabling()?;
+    if let Some(own) = cabling.switch_port.and_then(|port| Interface::all(inventory).get(&port.object.key)) {
         return Ok(own);
     }
     check_readable(inventory, "")
         .map_err(|it| it.hint("If IronCore does not manage this port, choose the port's API with --api."))?;
-    Err(match Vec::from_iter(wiring.switches.iter().filter(|it| it.api == NAME))[..] {
+    Err(match Vec::from_iter(cabling.switches.iter().filter(|it| it.api == NAME))[..] {
         [] => {
-            let guess =
-                words::did_you_mean(&wiring.switch, Device::all(inventory).iter().map(|it| it.object.name()));
-            refusal!("no {DEVICE} has the name or hostname {}{guess}", wiring.switch)
+            let guess = words::did_you_mean(
+                &cabling.switch,
+                Device::all(inventory).iter().map(|it| it.object.name()),
+            );
+            refusal!("no {DEVICE} has the name or hostname {}{guess}", cabling.switch)
                 .hint(GIVE_NAMESPACED_SWITCH)
         }
-        [switch] if wiring.switches.len() == 1 => {
+        [switch] if cabling.switches.len() == 1 => {
             let ports = words::some_of(switch.ports.values().map(|it| &it.physical_name), 8);
-            refusal!("{} has no {INTERFACE} for port {}", switch.object.key, wiring.port)
+            refusal!("{} has no {INTERFACE} for port {}", switch.object.key, cabling.port)
                 .hint(
                     "Ask the switch's administrator to create the Interface. The plugin does not \
                      create it, because a new Interface resets anything that was configured on the \
@@ -42,8 +44,8 @@ pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Int
                 )
         }
         _ => {
-            let switches = words::some_of(wiring.switches.iter().map(|it| &it.object.key), 4);
-            refusal!("several switches have the name or hostname {}: {switches}", wiring.switch)
+            let switches = words::some_of(cabling.switches.iter().map(|it| &it.object.key), 4);
+            refusal!("several switches have the name or hostname {}: {switches}", cabling.switch)
                 .hint("Choose the switch with --switch NAMESPACE/NAME, and give the port with --port.")
         }
     })

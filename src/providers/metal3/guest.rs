@@ -47,13 +47,13 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
 }
 
 impl Renderer<'_> {
-    fn reject(&mut self, link: impl Into<Option<usize>>, problem: String, cure: impl Into<String>) {
-        self.config.rejections.push(ConfigError::new(link, problem, cure));
+    fn reject(&mut self, link: impl Into<Option<usize>>, problem: String, advice: impl Into<String>) {
+        self.config.rejections.push(ConfigError::new(link, problem, advice));
     }
 
     fn allotment(&self, source: &PoolSource) -> Option<PoolAllocation> {
-        let pool = match self.rendering.server {
-            Some(server) => server.pool_of(source)?,
+        let pool = match self.rendering.metal_machine {
+            Some(metal_machine) => metal_machine.pool_of(source)?,
             None => source.fixed()?.clone(),
         };
         (self.rendering.allotment)(None, &pool)
@@ -74,7 +74,7 @@ impl Renderer<'_> {
 
     fn check_links(&mut self) {
         let template = self.template;
-        let cure = format!(
+        let advice = format!(
             "The network data of {} cannot be edited. Correct the link's name in a copy, and use the \
              copy in the machine template.",
             template.object.key
@@ -84,12 +84,12 @@ impl Renderer<'_> {
                 "an {} network refers to link {}, which is not defined",
                 network.family, network.link
             );
-            self.config.omissions.push(ConfigError::new(None, problem, &cure));
+            self.config.omissions.push(ConfigError::new(None, problem, &advice));
         }
         for (position, link) in template.links.iter().enumerate() {
             for parent in link.parents().iter().filter(|parent| template.link(parent).is_none()) {
                 let problem = format!("link {} is built on link {parent}, which is not defined", link.id);
-                self.reject(position, problem, &cure);
+                self.reject(position, problem, &advice);
             }
             if let LinkKind::Vlan { id: Vlan(id), .. } = link.kind
                 && id > HIGHEST_VLAN
@@ -196,7 +196,7 @@ impl Renderer<'_> {
         self.add_nameservers(link, &data.services);
         if lacks_next_hop {
             let subject = format!("the route to {} of link {}", route.to, link.name);
-            let (problem, cure) = match &route.pool {
+            let (problem, advice) = match &route.pool {
                 Some(pool) => (
                     format!("{subject} gets its gateway from pool {}, which has no gateway", pool.name),
                     "Give the pool a gateway, or remove the route with `template --remove-route`.",
@@ -207,7 +207,7 @@ impl Renderer<'_> {
                      --remove-route`.",
                 ),
             };
-            self.reject(position, problem, cure);
+            self.reject(position, problem, advice);
             if route.via.is_none() {
                 return;
             }

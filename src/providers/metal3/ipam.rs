@@ -20,7 +20,7 @@ const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
 
 static IP_ADDRESS_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
 
-static PINNING: PreallocationSupport = PreallocationSupport {
+static PREALLOCATION_SUPPORT: PreallocationSupport = PreallocationSupport {
     claim: CLAIM,
     requirement: "CAPM3 must run with --enable-bmh-name-based-preallocation",
     write: pool::set_preallocation,
@@ -94,8 +94,9 @@ impl Ipam for Metal3 {
     fn amend(&self, claim: &mut Value, pool: &Pool, assignment: &Assignment) {
         let path = ["metadata", "annotations", REQUEST_ANNOTATION];
         // A request for a preallocated address fails as "not available".
-        let is_pinned = pool.pinned.values().any(|pinned| *pinned == assignment.address());
-        if is_within_reach(pool, assignment) && !is_pinned {
+        let is_preallocated =
+            pool.preallocated.values().any(|preallocated| *preallocated == assignment.address());
+        if is_within_reach(pool, assignment) && !is_preallocated {
             json::set(claim, &path, json!(assignment.address()));
         } else {
             json::remove(claim, &path);
@@ -180,8 +181,8 @@ impl Ipam for Metal3 {
         *claim == CLAIM
     }
 
-    fn pinning(&self) -> Option<&'static PreallocationSupport> {
-        Some(&PINNING)
+    fn preallocation_support(&self) -> Option<&'static PreallocationSupport> {
+        Some(&PREALLOCATION_SUPPORT)
     }
 
     fn clusterctl_name(&self) -> &'static str {

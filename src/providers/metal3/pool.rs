@@ -70,13 +70,13 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     if spec.pools.is_empty() && spec.pre_allocations.is_empty() && !is_unfilled {
         flaws.add("the pool lists no addresses");
     }
-    let pinned = spec.pre_allocations.iter().filter_map(|(claim, address)| {
+    let preallocated = spec.pre_allocations.iter().filter_map(|(claim, address)| {
         Some((
             claim.clone(),
             parse_address(address).map_err(|problem| flaws.add_for_value(address, problem)).ok()?,
         ))
     });
-    let pinned = pinned.collect();
+    let preallocated = preallocated.collect();
     let allocatable = segments.iter().map(|segment| segment.range).collect();
     let mut layout = Layout::new(segments, allocatable);
     layout.preferred = layout.usable.intersection(&within_reach(&layout));
@@ -88,7 +88,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         is_paused: cluster.is_some() && inventory::is_paused(&object),
         cluster,
         was_reconciled: object.has_finalizer(FINALIZER) || body.has_status(),
-        pinned,
+        preallocated,
         ip_address_prefix: spec.name_prefix,
         ..Pool::new(object)
     };
@@ -144,10 +144,12 @@ fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
 
 pub fn set_preallocation(document: &mut Value, claim: &str, address: Option<IpAddr>) {
     let path = ["spec", "preAllocations", claim];
-    let pins = document.pointer("/spec/preAllocations").and_then(Value::as_object);
+    let preallocations = document.pointer("/spec/preAllocations").and_then(Value::as_object);
     match address {
         Some(address) => json::set(document, &path, json!(address)),
-        None if pins.is_some_and(|pins| pins.keys().eq([claim])) => json::remove(document, &path[..2]),
+        None if preallocations.is_some_and(|preallocations| preallocations.keys().eq([claim])) => {
+            json::remove(document, &path[..2])
+        }
         None => json::remove(document, &path),
     }
 }

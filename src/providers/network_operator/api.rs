@@ -98,17 +98,17 @@ fn attachment_spec(setting: &PortSetting) -> Value {
 
 fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Result<Option<Note>> {
     let inventory = fabric.inventory;
-    let wiring = change.wiring()?;
-    let Some(port) = wiring.switch_port else {
+    let cabling = change.cabling()?;
+    let Some(port) = cabling.switch_port else {
         let namespace = change.port.host.map_or("", |host| host.object.namespace());
-        let hint = match inventory.switching.switch(namespace, &wiring.switch) {
+        let hint = match inventory.switching.switch(namespace, &cabling.switch) {
             Some(switch) => format!(
                 "Give one of the switch's ports with --switch and --port: {}.",
                 words::some_of(switch.ports.values().map(|it| &it.physical_name), 8)
             ),
             None => GIVE_NAMESPACED_SWITCH.to_owned(),
         };
-        return Err(refusal!("no SwitchPort was found for {wiring}").hint(hint));
+        return Err(refusal!("no SwitchPort was found for {cabling}").hint(hint));
     };
     if inventory.switching.rules(port).is_none() && !port.object.is_deleting() {
         let name = port.object.name();
@@ -133,7 +133,7 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
          the NIC is still cabled to that port.",
         change.port.name()
     );
-    Ok((wiring.source == CablingSource::Lldp).then(|| Note::Warning(warning.into())))
+    Ok((cabling.source == CablingSource::Lldp).then(|| Note::Warning(warning.into())))
 }
 
 /// Points a SwitchPort at a configuration, or at none.

@@ -83,7 +83,7 @@ impl EndpointProvider for OpenStack {
                  IPs"
             )
             .hint("Use an IPv4 address, or use --mode vip or --mode external-lb.")),
-            _ => stray.map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure))),
+            _ => stray.map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.advice))),
         }
     }
 

@@ -47,9 +47,9 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
             edit.key,
             edit.wanted.endpoint()
         );
-        let cure =
+        let advice =
             format!("Add a rule for the port to {SECURITY_GROUPS}.controlPlaneNodesSecurityGroupRules.");
-        notes.push(Note::risk(Code::EndpointUnreachable, problem, cure));
+        notes.push(Note::risk(Code::EndpointUnreachable, problem, advice));
     }
     notes
 }
@@ -97,9 +97,9 @@ fn of_floating_ip(edit: &InfraEdit) -> Option<Note> {
     }
     let problem =
         format!("{} will no longer use floating IP {address}, and will have no other floating IP", edit.key);
-    let cure =
+    let advice =
         format!("Keep a floating IP with {}, or remove {}.", old.modes(), fields(edit.before).floating_ip);
-    Some(Note::risk(Code::SettingLost, problem, cure))
+    Some(Note::risk(Code::SettingLost, problem, advice))
 }
 
 /// Whether CAPO manages the security groups, and no rule, from CAPO or the user, allows traffic to the

@@ -41,9 +41,9 @@ pub fn stray(infra: &Value) -> Option<FrontendOutsideSubnet> {
             is_kept.then(|| format!("Neutron reserves {address} for its own use in subnet {cidr}"))?
         }
     };
-    let cure = "Choose a free address inside the subnet. For the address of a load balancer outside the \
+    let advice = "Choose a free address inside the subnet. For the address of a load balancer outside the \
                 subnet, use --mode external-lb.";
-    Some(FrontendOutsideSubnet { address, problem, cure, is_fatal: settings.has_balancer })
+    Some(FrontendOutsideSubnet { address, problem, advice, is_fatal: settings.has_balancer })
 }
 
 /// Says how to keep Neutron from assigning the VIP to another port. Absent if the allocation pools exclude

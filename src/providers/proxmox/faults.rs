@@ -10,7 +10,7 @@ use crate::net::Family;
 pub fn all(network: &Network, setting: &ClusterContext, nics: &[Nic]) -> Vec<Fault> {
     let mut faults = Vec::from_iter(unknown_zone(network, setting));
     let mut invalid =
-        |nic, problem: String, cure| faults.push(Fault::fatal(FaultKind::Invalid, nic, problem, cure));
+        |nic, problem: String, advice| faults.push(Fault::fatal(FaultKind::Invalid, nic, problem, advice));
     if nics.is_empty() {
         invalid(
             None,
@@ -88,7 +88,7 @@ fn unknown_zone(network: &Network, setting: &ClusterContext) -> Option<Fault> {
     zones.dedup();
     let guess = words::did_you_mean(zone, zones.iter().copied());
     let problem = format!("{} has no addresses for zone {zone}{guess}", cluster.object.key);
-    let cure = match (&network.zone, words::some_of(zones, 6)) {
+    let advice = match (&network.zone, words::some_of(zones, 6)) {
         (None, _) => "Add an ipv4Config or an ipv6Config to the ProxmoxCluster.".into(),
         (_, zones) => {
             format!(
@@ -97,7 +97,7 @@ fn unknown_zone(network: &Network, setting: &ClusterContext) -> Option<Fault> {
             )
         }
     };
-    Some(Fault::fatal(FaultKind::UnknownZone, Some(network.default_nic(Family::V4)), problem, cure))
+    Some(Fault::fatal(FaultKind::UnknownZone, Some(network.default_nic(Family::V4)), problem, advice))
 }
 
 fn second_address(network: &Network, setting: &ClusterContext, index: usize, nic: &Nic) -> Option<Fault> {
@@ -130,7 +130,7 @@ fn second_address(network: &Network, setting: &ClusterContext, index: usize, nic
             problem: format!(
                 "NIC {index} gets an {family} address from the generated pool {name}{beside}, because {why}"
             ),
-            cure: "To use another range instead of the generated pool, add a zone with that range to the \
+            advice: "To use another range instead of the generated pool, add a zone with that range to the \
                    ProxmoxCluster, and set spec.network.zone to the new zone."
                 .into(),
         })

@@ -210,7 +210,7 @@ fn route_conflict(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> 
         _ => format!("a route to {to}"),
     };
     let outcome = if is_tie { "" } else { ", and the route that has no metric set takes priority" };
-    let cure = match [b, a].into_iter().filter(|it| !is_generated(it)).find_map(|it| it.pool) {
+    let advice = match [b, a].into_iter().filter(|it| !is_generated(it)).find_map(|it| it.pool) {
         Some(pool) => {
             let key = pool.key();
             let annotation = if is_legacy { OLD_METRIC } else { METRIC };
@@ -224,6 +224,6 @@ fn route_conflict(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> 
         gravity: if is_fatal { FaultSeverity::Fatal } else { FaultSeverity::Surprising },
         nic: Some(b.nic),
         problem: format!("{} and {} both provide {what}{outcome}", describe(a), describe(b)),
-        cure,
+        advice,
     })
 }

@@ -193,7 +193,7 @@ fn parts_of(field: NicField) -> &'static [LinkPart] {
 
 /// Why netplan rejects an unreadable value. CAPV passes every value on as it is written.
 fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
-    let (problem, cure) = match field {
+    let (problem, advice) = match field {
         NicField::Address | NicField::Prefix => (
             format!("the address {text:?} of NIC {index} is not in CIDR form"),
             "Write the address like 192.0.2.10/24.",
@@ -209,7 +209,7 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
         }
         NicField::MachineRoute | NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => return None,
     };
-    Some(ConfigError::new(index, problem, cure))
+    Some(ConfigError::new(index, problem, advice))
 }
 
 fn places_machine_routes(inventory: &Inventory) -> bool {

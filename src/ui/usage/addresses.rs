@@ -3,7 +3,7 @@
 use anstyle::Style;
 
 use crate::advice::words;
-use crate::inventory::Source;
+use crate::inventory::UseKind;
 use crate::model::addresses_in_use::{AddressInUse, Availability};
 use crate::net::is_local_only;
 use crate::object::{Key, Scope};
@@ -11,8 +11,8 @@ use crate::ui::table::{TableLayout, cell};
 use crate::ui::{Table, Ui, plain};
 
 impl AddressInUse<'_> {
-    fn holder_name(&self) -> String {
-        let kind = self.holder.kind.name().to_lowercase();
+    fn user_name(&self) -> String {
+        let kind = self.used_by.kind.name().to_lowercase();
         match (self.machine, self.host, self.reason, self.claim) {
             (Some(machine), ..) => machine.to_owned(),
             (_, Some(host), ..) => format!("host/{host}"),
@@ -21,7 +21,7 @@ impl AddressInUse<'_> {
             _ => format!(
                 "{}/{}",
                 if kind.ends_with("pool") && self.range.is_none() { "pool" } else { &kind },
-                self.holder.name
+                self.used_by.name
             ),
         }
     }
@@ -29,7 +29,7 @@ impl AddressInUse<'_> {
 
 pub fn table(rows: &[AddressInUse], scope: &Scope, layout: TableLayout) -> Table {
     let is_wide = layout.is_wide;
-    let namespaces = rows.iter().map(|it| &*it.holder.namespace);
+    let namespaces = rows.iter().map(|it| &*it.used_by.namespace);
     let has_hosts = layout.is_csv || rows.iter().any(|row| row.host.is_some());
     let has_contexts = layout.is_csv || rows.iter().any(|row| row.context.is_some());
     let headers = format!(
@@ -42,17 +42,17 @@ pub fn table(rows: &[AddressInUse], scope: &Scope, layout: TableLayout) -> Table
         .dropping_if_narrow(&["CLUSTER", "HOST", "NIC", "POOL", "SOURCE"]);
     for row in rows {
         // A guest OS normally reports the address that it was given, so only `-o wide` mentions that.
-        let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
-        let is_pinned = row.holdings.iter().any(|holding| holding.is_pinned());
-        let name = |source: &Source| match source {
-            Source::Pool if !layout.is_csv => "pool".to_owned(),
-            Source::Reservation if is_pinned && layout.is_csv => "pin".to_owned(),
-            Source::Reservation if is_pinned => "preallocated".to_owned(),
+        let is_telling = |it: &&UseKind| is_wide || **it == row.source || **it != UseKind::Reported;
+        let is_preallocated = row.address_uses.iter().any(|address_use| address_use.is_preallocated());
+        let name = |source: &UseKind| match source {
+            UseKind::Pool if !layout.is_csv => "pool".to_owned(),
+            UseKind::Reservation if is_preallocated && layout.is_csv => "pin".to_owned(),
+            UseKind::Reservation if is_preallocated => "preallocated".to_owned(),
             _ => source.to_string(),
         };
         let sources = row.sources.iter().filter(is_telling).map(name);
         let address = row.range.map_or_else(|| row.address.to_string(), |range| range.to_string());
-        let first = [row.holder.namespace.clone(), address, row.holder_name()];
+        let first = [row.used_by.namespace.clone(), address, row.user_name()];
         table.row(
             first
                 .into_iter()
@@ -75,7 +75,7 @@ pub fn detail(ui: &Ui, verdict: &Availability, rows: &[AddressInUse]) -> String 
     let address = verdict.address;
     let mut parts = Vec::new();
     for row in rows {
-        let mut sentences: Vec<_> = row.holdings.iter().map(ToString::to_string).collect();
+        let mut sentences: Vec<_> = row.address_uses.iter().map(ToString::to_string).collect();
         sentences.dedup();
         let network = row.network.map_or(String::new(), |name| format!(", on network {name}"));
         let chain: String = row.chain.iter().map(|key| format!("  {}\n", plain(key))).collect();
@@ -88,7 +88,7 @@ pub fn detail(ui: &Ui, verdict: &Availability, rows: &[AddressInUse]) -> String 
     }
     if !verdict.free_in.is_empty() {
         parts.push(say(format!("{address} is free in {}.", list(&verdict.free_in))));
-    } else if rows.iter().all(|row| row.source == Source::Lease) {
+    } else if rows.iter().all(|row| row.source == UseKind::Lease) {
         parts.push(say(match verdict.free {
             _ if is_local_only(address) => {
                 format!("{address} is local to one host or link, so the plugin does not track its use.")

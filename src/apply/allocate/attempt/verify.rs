@@ -52,9 +52,11 @@ impl Attempt {
     fn collision(&self, address: std::net::IpAddr, ip_addresses: &CurrentAllocations) -> Option<Collision> {
         let rivals = ip_addresses.rivals(address, &self.allocation);
         let pool = ip_addresses.pool(&self.allocation);
-        let pinned =
-            pool.pinned.iter().find(|(name, it)| **it == address && **name != self.allocation.claim.name);
-        let reason = match (rivals.first(), pinned) {
+        let preallocated = pool
+            .preallocated
+            .iter()
+            .find(|(name, it)| **it == address && **name != self.allocation.claim.name);
+        let reason = match (rivals.first(), preallocated) {
             (Some(rival), _) => format!("{address} is allocated for {}", rival.claim),
             (_, Some((claim, _))) => format!("{address} is preallocated for claim {claim}"),
             _ if !pool.can_allocate(address) => format!("{address} is not in {}", pool.key()),
@@ -76,10 +78,10 @@ impl Attempt {
     async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, ip_address: &Key) -> Result<()> {
         let key = self.allocation.claim.clone();
         // The anchor is set first, because a rerun does not touch a committed allocation.
-        if let Some((anchor, claim)) = self.allocation.anchor().zip(self.claim.as_ref())
+        if let Some((move_marks, claim)) = self.allocation.move_marks().zip(self.claim.as_ref())
             && self.address_ref.is_some()
         {
-            self.claim = Some(writer.modify(&key, Part::Main, claim, |claim| anchor.mark(claim)).await?);
+            self.claim = Some(writer.modify(&key, Part::Main, claim, |claim| move_marks.mark(claim)).await?);
         }
         let Some(marked) = self.settle(writer, State::Committed).await? else {
             return Err(refusal!("another run of the plugin is deleting {key}").hint(RUN_AGAIN));

@@ -43,7 +43,7 @@ fn a_provisioned_machine_whose_claim_is_gone_is_found() {
 #[test]
 fn preallocations_that_cannot_work_are_reported() {
     let by_host = Rack::of(3).running_as(0, "h0-nodes");
-    for (rack, pins, expected) in [
+    for (rack, preallocations, expected) in [
         (&by_host, "h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11", &[][..]),
         (&by_host, "h0-nodes: 10.1.0.15", &[]),
         (&by_host, "h7-nodes: 10.1.0.15", &["warning pin-unmatched"]),
@@ -54,7 +54,11 @@ fn preallocations_that_cannot_work_are_reported() {
         (&healthy(), "h0-nodes: 10.1.0.10", &[]),
         (&healthy(), "h0-nodes: 10.1.0.15", &["warning pin-ignored m0 h0"]),
     ] {
-        assert_eq!(outline(&rack.clone().pins(pins).check()), expected, "{pins}");
+        assert_eq!(
+            outline(&rack.clone().preallocations(preallocations).check()),
+            expected,
+            "{preallocations}"
+        );
     }
 }
 
@@ -62,7 +66,7 @@ fn preallocations_that_cannot_work_are_reported() {
 fn hosts_with_preallocations_need_no_free_address_for_a_rollout() {
     let rack = Rack::of(3).running_as(0, "h0-nodes").running_as(1, "h1-nodes");
     let rack = rack.patch("IPPool/nodes", "spec: {pools: [{start: 10.1.0.10, end: 10.1.0.12}]}");
-    let rack = rack.pins("h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11, h2-nodes: 10.1.0.12");
+    let rack = rack.preallocations("h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11, h2-nodes: 10.1.0.12");
     assert_eq!(outline(&rack.check()), NOTHING);
 }
 
@@ -147,7 +151,10 @@ fn a_request_that_cannot_be_met_is_explained() {
         ("10.1.0.15", "preallocated for BareMetalHost h2"),
         ("10.1.0.99", "outside IPPool t/nodes"),
     ] {
-        let rack = healthy().pins("h2-nodes: 10.1.0.15").requesting("b", address).patch("IPClaim/b", REFUSED);
+        let rack = healthy()
+            .preallocations("h2-nodes: 10.1.0.15")
+            .requesting("b", address)
+            .patch("IPClaim/b", REFUSED);
         let found = rack.status();
         assert_eq!(outline(&found), ["error request-conflict"], "{address}");
         assert_has(&found[0].message, why);

@@ -1,7 +1,7 @@
 //! Servers, load balancers and hardware, beside a pool of 10.1.0.10-19.
 
 use super::*;
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 
 fn metallb(range: &str) -> Value {
     object("metallb.io/v1beta1", "IPAddressPool", "lb/a", &format!("spec: {{addresses: [{range}]}}"))
@@ -23,20 +23,20 @@ fn name_server(address: &str) -> Value {
 #[test]
 fn what_the_objects_show_to_be_in_use_is_reported_and_not_free() {
     let pool = pool("t/p", 1, 10);
-    for (holder, code) in [
+    for (used_by, code) in [
         (service as fn(&str) -> Value, "unrecorded-address"),
         (name_server, "unrecorded-address"),
         (|address| hardware("a", address), "unrecorded-address"),
         (|address| metallb(&format!("{address}/32")), "pool-overlap"),
     ] {
-        let inside = inventory(&[pool.clone(), holder("10.1.0.19")]);
+        let inside = inventory(&[pool.clone(), used_by("10.1.0.19")]);
         assert_eq!(outline(&check(&inside)), [format!("error {code}")]);
-        let free = Ledger::new(&inside).free(inside.pools.iter().next().unwrap());
+        let free = KnownAddresses::new(&inside).free(inside.pools.iter().next().unwrap());
         assert_eq!(free.highest(), "10.1.0.18".parse().ok());
 
-        assert_eq!(outline(&check(&inventory(&[pool.clone(), holder("10.1.0.20")]))), NOTHING);
+        assert_eq!(outline(&check(&inventory(&[pool.clone(), used_by("10.1.0.20")]))), NOTHING);
         let reserved = ours("r", &pool, "10.1.0.19", "reservation", "{}");
-        let all = check(&inventory(&[vec![pool.clone(), holder("10.1.0.19")], reserved].concat()));
+        let all = check(&inventory(&[vec![pool.clone(), used_by("10.1.0.19")], reserved].concat()));
         assert!(all.iter().all(|it| it.code == Code::MoveUnsafe), "{all:?}");
     }
 }
@@ -45,10 +45,10 @@ fn what_the_objects_show_to_be_in_use_is_reported_and_not_free() {
 fn sharing_is_a_fault_only_where_it_cannot_be_meant() {
     let pool = pool("t/p", 1, 10);
     let pooled = running("m", &pool, "10.1.0.10");
-    let fixed = held("m", "{ipAddrs: [10.2.0.9/24]}");
+    let fixed = waiting_machine("m", "{ipAddrs: [10.2.0.9/24]}");
     let mut own = machine("TinkerbellMachine", "t/m", "{}").to_vec();
     own[1] = with(own[1].clone(), "status: {addresses: [{address: 10.2.0.9}]}");
-    for (holder, others, count) in [
+    for (used_by, others, count) in [
         (hardware("a", "10.2.0.9"), vec![hardware("b", "10.2.0.9")], 1),
         (hardware("a", "10.2.0.9"), fixed.clone(), 1),
         (hardware("a", "10.2.0.9"), own, 0),
@@ -57,8 +57,8 @@ fn sharing_is_a_fault_only_where_it_cannot_be_meant() {
         (service("10.1.0.10"), pooled, 0),
         (service("10.9.0.5"), Vec::new(), 0),
     ] {
-        let about = holder.to_string();
-        let all = found(Code::DuplicateAddress, &[vec![cluster("{}"), pool.clone(), holder], others]);
+        let about = used_by.to_string();
+        let all = found(Code::DuplicateAddress, &[vec![cluster("{}"), pool.clone(), used_by], others]);
         assert_eq!(all.len(), count, "{about}");
     }
     for (range, count) in [("10.2.0.0/28", 1), ("10.2.0.9/32", 0), ("10.9.0.0/28", 0)] {
@@ -73,8 +73,9 @@ fn the_advice_for_a_duplicate_can_be_followed_in_the_state_of_the_machine() {
     const STANDALONE: &str = "metadata: {labels: {cluster.x-k8s.io/deployment-name: null}}";
     let pool = pool("t/p", 1, 10);
     let advice = |owner: &str, status: &str| {
-        let other =
-            held("db", "{ipAddrs: [10.1.0.10/24]}").into_iter().map(|it| with(with(it, owner), status));
+        let other = waiting_machine("db", "{ipAddrs: [10.1.0.10/24]}")
+            .into_iter()
+            .map(|it| with(with(it, owner), status));
         let site = [vec![cluster("{}"), pool.clone()], running("m", &pool, "10.1.0.10"), other.collect()];
         sentences(&found(Code::DuplicateAddress, &site)[0].hints)
     };

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::diagnose::{Code, audit, waiting};
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::model::Clock;
 use crate::object::Scope;
 use crate::plan::{Step, ownership};
@@ -22,7 +22,7 @@ fn site(pool: &Value, entries: Vec<Value>) -> Vec<Value> {
 /// As `reserve --attach` leaves them.
 fn attached(mut objects: Vec<Value>) -> Vec<Value> {
     let inventory = inventory(&objects);
-    let jobs = ownership::attach_all(&Ledger::new(&inventory), &Scope::of("t"), None).unwrap();
+    let jobs = ownership::attach_all(&KnownAddresses::new(&inventory), &Scope::of("t"), None).unwrap();
     for step in jobs.iter().flat_map(|job| &job.steps) {
         let Step::Edit(edit) = step else { panic!("it does more than edit") };
         *objects.iter_mut().find(|object| key(object) == edit.key).unwrap() = edit.after();
@@ -79,7 +79,7 @@ fn the_preflight_frees_nothing_that_may_be_meant_to_stay() {
     let pool = pool("t/p", 1, 10);
     let inventory = inventory(&site(&pool, entry("t/nfs", &pool, "10.1.0.15", "{}")));
     let clock = Clock::new(&inventory, Clock::DEFAULT_MIN_AGE);
-    let found = audit::preflight(&Ledger::new(&inventory), &Scope::of("t"), &clock);
+    let found = audit::preflight(&KnownAddresses::new(&inventory), &Scope::of("t"), &clock);
     assert_eq!(outline(&found), ["error move-unsafe"]);
     assert_eq!(fixes(&found[0]), ["netplan reserve -n t --attach"]);
 }
@@ -96,7 +96,7 @@ fn a_parked_claim_needs_neither_status_nor_cluster() {
     let moved = attached(site(&pool, ours("r", &pool, "10.1.0.15", "reservation", "status: null")));
     let inventory = inventory(&moved);
     assert_eq!(outline(&check(&inventory)), NOTHING);
-    assert_eq!(Ledger::new(&inventory).at("10.1.0.15".parse().unwrap())[0].cluster, None);
+    assert_eq!(KnownAddresses::new(&inventory).at("10.1.0.15".parse().unwrap())[0].cluster, None);
 }
 
 #[test]
@@ -172,12 +172,12 @@ fn no_moment_of_a_move_raises_an_alarm() {
             let mut alarms = outline(&check(&inventory(&side)));
             alarms.retain(|alarm| !alarm.contains("cluster-paused"));
             assert_eq!(alarms, NOTHING, "with {count} objects");
-            let waits = waiting::findings(&Ledger::new(&inventory(&side)), &Scope::default());
+            let waits = waiting::findings(&KnownAddresses::new(&inventory(&side)), &Scope::default());
             assert!(waits.iter().all(|it| it.code == Code::ClusterPaused), "{waits:?}");
         }
     }
     let target = inventory(&Vec::from_iter(objects.iter().map(arrived)));
-    assert_eq!(outline(&waiting::findings(&Ledger::new(&target), &Scope::default())), NOTHING);
+    assert_eq!(outline(&waiting::findings(&KnownAddresses::new(&target), &Scope::default())), NOTHING);
 }
 
 #[test]
@@ -188,5 +188,5 @@ fn an_ip_address_in_its_grace_period_is_waited_for() {
     let inventory = inventory(&site(&pool, resting));
     assert_eq!(outline(&check(&inventory)), NOTHING);
     assert_has(sentences(&preflight(&inventory)[0].hints), "Wait until that period has ended");
-    assert_has(&Ledger::new(&inventory).at("10.1.0.15".parse().unwrap())[0], "reuse grace period");
+    assert_has(&KnownAddresses::new(&inventory).at("10.1.0.15".parse().unwrap())[0], "reuse grace period");
 }

@@ -25,7 +25,7 @@ fn a_gateway_must_be_on_the_subnet() {
         ("{ipAddrs: [10.1.0.9/24], dhcp4: true, gateway4: 10.2.0.1}", 0),
         ("{gateway4: 10.2.0.1}", 0),
     ] {
-        assert_eq!(found(Code::GatewayOutsideSubnet, &[held("m", nic)]).len(), count, "{nic}");
+        assert_eq!(found(Code::GatewayOutsideSubnet, &[waiting_machine("m", nic)]).len(), count, "{nic}");
     }
     for (gateway, count) in [("{string: 10.2.0.1}", 1), ("{fromIPPool: other}", 1), ("{string: 10.1.0.2}", 0)]
     {
@@ -54,16 +54,16 @@ fn a_vm_needs_a_way_to_its_endpoint() {
         ("{ipAddrs: [10.9.0.9/24]}".into(), &bare, 0),
         ("{ipAddrs: [10.1.0.9/24], gateway4: 10.1.0.1}".into(), &bare, 0),
         (format!("{{ipAddrs: [10.1.0.9/24]}}, {DHCP}"), &bare, 0),
-        (format!("{{ipAddrs: [10.1.0.9/24]}}, {HELD}"), &bare, 0),
+        (format!("{{ipAddrs: [10.1.0.9/24]}}, {WITHOUT_IP}"), &bare, 0),
         (nic_on(&pool("t/unread", 1, 1)), &bare, 0),
     ] {
-        for user in [held("m", &nics), workers(1, &nics, "{}")] {
+        for user in [waiting_machine("m", &nics), workers(1, &nics, "{}")] {
             let all = found(Code::NoRouteToEndpoint, &[vec![cluster("{}"), pool.clone()], user]);
             assert_eq!(all.len(), count, "{nics}");
         }
     }
     let site = vec![cluster("{}"), bare.clone()];
-    let dropped = found(Code::NoRouteToEndpoint, &[site.clone(), held("m", &beside_pool)]);
+    let dropped = found(Code::NoRouteToEndpoint, &[site.clone(), waiting_machine("m", &beside_pool)]);
     assert_has(sentences(&dropped[0].hints), "10.1.0.1 is ignored");
     assert!(found(Code::NoRouteToEndpoint, &[site, running("joined", &bare, "10.1.0.10")]).is_empty());
 }
@@ -103,7 +103,7 @@ fn a_guest_must_have_what_it_was_given() {
         (format!("{DHCP}, {statics}"), "10.2.0.140", 0),
         (format!("{DHCP}, {statics}"), "10.2.0.140, 10.1.0.140", 1),
     ] {
-        let mut machine = held("m", &nics);
+        let mut machine = waiting_machine("m", &nics);
         machine[0] = with(machine[0].clone(), "status: {ready: true}");
         machine[2] = with(machine[2].clone(), &format!("status: {{addresses: [{reported}]}}"));
         assert_eq!(
@@ -156,7 +156,7 @@ fn without_surge_a_pool_that_never_retries_needs_a_spare() {
     };
     assert_eq!(count(Rack::of(1).running(0), 10), 1);
     assert_eq!(count(Rack::of(1).running(0), 11), 0);
-    assert_eq!(count(Rack::of(1).running_as(0, "h0-nodes").pins("h0-nodes: 10.1.0.10"), 10), 0);
+    assert_eq!(count(Rack::of(1).running_as(0, "h0-nodes").preallocations("h0-nodes: 10.1.0.10"), 10), 0);
     let pool = pool("t/p", 1, 2);
     assert!(found(Code::NoHeadroom, &[vec![pool.clone()], workers(2, &nic_on(&pool), NO_SURGE)]).is_empty());
 }

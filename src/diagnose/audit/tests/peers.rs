@@ -1,7 +1,7 @@
 //! `--with-context`.
 
 use super::*;
-use crate::inventory::{Inventory, Ledger, Peer};
+use crate::inventory::{Inventory, KnownAddresses, Peer};
 use crate::model::{ClaimEntry, ClaimUse, UseChecker};
 
 fn beside(here: &[Value], there: &[Value]) -> Inventory {
@@ -37,7 +37,7 @@ fn what_another_cluster_uses_is_neither_free_nor_safe_in_a_pool() {
     let pool = pool("t/p", 1, 10);
     let theirs = vsphere_machine("u/db", "{ipAddrs: [10.1.0.19/24]}");
     let inventory = beside(&site(&pool, "{}"), &theirs);
-    let free = Ledger::new(&inventory).free(inventory.pools.iter().next().unwrap());
+    let free = KnownAddresses::new(&inventory).free(inventory.pools.iter().next().unwrap());
     assert_eq!(free.highest(), "10.1.0.18".parse().ok());
     let found = check(&inventory);
     assert_eq!(outline(&found), ["error unrecorded-address db"]);
@@ -53,8 +53,9 @@ fn an_ip_address_is_unused_only_if_every_context_is_known_not_to_use_it() {
     let pool = pool("p", 1, 10);
     let left = [pool.clone(), owned_by(running("m", &pool, "10.1.0.10")[4].clone(), &pool)];
     let use_in = |inventory: Inventory| {
-        let ledger = Ledger::new(&inventory);
-        UseChecker::new(&ledger).use_of(&ClaimEntry::all(&ledger.fleet).next().unwrap(), None)
+        let known_addresses = KnownAddresses::new(&inventory);
+        UseChecker::new(&known_addresses)
+            .use_of(&ClaimEntry::all(&known_addresses.fleet).next().unwrap(), None)
     };
     assert!(matches!(use_in(beside(&left, &[])), ClaimUse::Unused(_)));
     assert_has(use_in(beside(&left, &site(&pool, "{}"))), "Machine t/m (NIC 0) in context dr");

@@ -1,7 +1,7 @@
 //! Free addresses for rolling updates and scale-ups, and the Machines that templates would create.
 
 use super::*;
-use crate::inventory::Ledger;
+use crate::inventory::KnownAddresses;
 use crate::model::scaling::Scaling;
 use crate::model::{Pools, demand};
 
@@ -19,8 +19,8 @@ fn machines_without_claims_count_against_their_pool() {
         (8, "spec: {strategy: {rollingUpdate: {maxSurge: 0}}}", &["warning no-headroom"]),
     ] {
         for existing in [0, 2, replicas] {
-            let machines =
-                (0..existing).flat_map(|index| held(&format!("m{index}"), &nic_on(&pool))[..2].to_vec());
+            let machines = (0..existing)
+                .flat_map(|index| waiting_machine(&format!("m{index}"), &nic_on(&pool))[..2].to_vec());
             let objects =
                 site(&[vec![pool.clone()], workers(replicas, &nic_on(&pool), rest), machines.collect()]);
             let mut found = outline(&check(&inventory(&objects)));
@@ -99,8 +99,8 @@ fn a_scale_up_is_judged_in_every_pool_of_the_machine_deployment() {
     {
         let mut inventory = inventory(&site(&[vec![large.clone(), small.clone()], group.clone()]));
         inventory.groups.get_mut(&key(&group[0])).unwrap().scale_to(replicas);
-        let ledger = Ledger::new(&inventory);
-        let all = Scaling::all(&Pools::new(&ledger), &demand(&ledger), &[key(&group[0])]);
+        let known_addresses = KnownAddresses::new(&inventory);
+        let all = Scaling::all(&Pools::new(&known_addresses), &demand(&known_addresses), &[key(&group[0])]);
         assert_eq!((Scaling::all_fit(&all), all[1].can_roll), (Some(fits), Some(can_roll)), "{replicas}");
     }
 }
@@ -110,11 +110,11 @@ fn a_template_in_use_is_audited() {
     for (nics, expected) in [
         (DHCP.to_owned(), &[][..]),
         (format!("{DHCP}, {{skipIPAllocation: true}}"), &[]),
-        (format!("{DHCP}, {HELD}"), &["warning template-unaddressed"]),
+        (format!("{DHCP}, {WITHOUT_IP}"), &["warning template-unaddressed"]),
         ("{ipAddrs: [10.9.0.10/24], nameservers: [10.8.0.53]}".into(), &["error template-static-address"]),
         (nic_on(&pool("t/gone", 1, 1)), &["warning no-headroom"]),
     ] {
-        let objects = site(&[workers(2, &nics, "{}"), vec![template("superseded", HELD)]]);
+        let objects = site(&[workers(2, &nics, "{}"), vec![template("superseded", WITHOUT_IP)]]);
         assert_eq!(outline(&check(&inventory(&objects))), expected, "{nics}");
     }
 }
@@ -132,8 +132,8 @@ fn a_failure_domain_may_supply_what_a_template_lacks_or_append_what_it_lacks() {
         let group = workers(2, nics, "spec: {template: {spec: {failureDomain: a}}}");
         Vec::from_iter(check(&inventory(&site(&[group, vec![domain, zone]]))).iter().map(|it| it.nic))
     };
-    assert_eq!(found(HELD, DHCP), []);
-    assert_eq!(found(DHCP, &format!("{HELD}, {HELD}")), [Some(1)]);
+    assert_eq!(found(WITHOUT_IP, DHCP), []);
+    assert_eq!(found(DHCP, &format!("{WITHOUT_IP}, {WITHOUT_IP}")), [Some(1)]);
 }
 
 #[test]

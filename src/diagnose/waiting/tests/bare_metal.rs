@@ -113,14 +113,21 @@ fn an_ownerless_claim_is_not_given_to_a_machine_that_only_shares_its_name() {
 
 #[test]
 fn a_preallocation_that_cannot_be_served_is_the_cause() {
-    let pinned = |address| {
-        Rack::of(2).running(0).waiting(1).claim("h1-nodes", "w-1").pins(&format!("h1-nodes: {address}"))
+    let preallocated = |address| {
+        Rack::of(2)
+            .running(0)
+            .waiting(1)
+            .claim("h1-nodes", "w-1")
+            .preallocations(&format!("h1-nodes: {address}"))
     };
     let out_of_bounds = "status: {errorMessage: Pre-allocated IP out of bond}";
     for (rack, why) in [
-        (pinned("10.1.0.10"), "to Machine t/m0 on BareMetalHost h0"),
-        (pinned("10.1.0.99").patch("IPClaim/h1-nodes", out_of_bounds), "has no range with that address"),
-        (pinned("10.1.0.15").reserved("10.1.0.15", "h1"), "reserved in IPPool t/nodes (h1)"),
+        (preallocated("10.1.0.10"), "to Machine t/m0 on BareMetalHost h0"),
+        (
+            preallocated("10.1.0.99").patch("IPClaim/h1-nodes", out_of_bounds),
+            "has no range with that address",
+        ),
+        (preallocated("10.1.0.15").reserved("10.1.0.15", "h1"), "reserved in IPPool t/nodes (h1)"),
     ] {
         let found = rack.status();
         assert_eq!(
@@ -134,7 +141,7 @@ fn a_preallocation_that_cannot_be_served_is_the_cause() {
 
 #[test]
 fn a_preallocation_waits_for_the_claim_of_a_machine_that_has_just_gone() {
-    let rack = behind("w-9-nodes").claim("h0-nodes", "w-0").pins("h0-nodes: 10.1.0.19");
+    let rack = behind("w-9-nodes").claim("h0-nodes", "w-0").preallocations("h0-nodes: 10.1.0.19");
     let is_duplicate = |rack: &Rack| outline(&rack.check()).iter().any(|it| it.contains("duplicate-address"));
     assert!(is_duplicate(&rack));
     let rack = rack.patch("Metal3Data/w-9", DELETING);
@@ -149,7 +156,7 @@ fn a_preallocation_waits_for_the_claim_of_a_machine_that_has_just_gone() {
 #[test]
 fn a_pool_is_not_called_exhausted_while_the_hosts_own_preallocation_is_unused() {
     let rack = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").patch("IPClaim/w-0-nodes", EXHAUSTED);
-    let found = rack.patch("IPPool/nodes", ONE_ADDRESS).pins("h0-nodes: 10.1.0.10").status();
+    let found = rack.patch("IPPool/nodes", ONE_ADDRESS).preallocations("h0-nodes: 10.1.0.10").status();
     assert_eq!(outline(&found), ["error pin-ignored m0 h0 eno2"]);
     assert_eq!(fixes(&found[0]), ["netplan claim claim/w-0-nodes -n t"]);
     assert_has(sentences(&found[0].hints), "--enable-bmh-name-based-preallocation");

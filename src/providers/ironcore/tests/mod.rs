@@ -90,9 +90,9 @@ fn plan(rack: &Rack, words: &str, wanted: Option<PortSpec>) -> Result<Vec<Job>> 
     let mut planner = PortPlanner::new(&fabric, &scope);
     let target = planner.find(&words.next().unwrap().parse().unwrap())?;
     let nic = |word: &str| {
-        let (name, wiring) = word.split_once('@').unwrap_or((word, ""));
+        let (name, cabling) = word.split_once('@').unwrap_or((word, ""));
         let typed =
-            wiring.split_once(':').map(|(switch, port)| Typed { switch: switch.into(), port: port.into() });
+            cabling.split_once(':').map(|(switch, port)| Typed { switch: switch.into(), port: port.into() });
         (NicId::new(name, ""), typed)
     };
     let request = PortRequest { nics: words.map(nic).collect(), ..PortRequest::default() };

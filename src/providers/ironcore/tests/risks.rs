@@ -80,7 +80,8 @@ fn clearing_a_spare_host_is_no_risk_although_a_deployment_can_select_it() {
     let jobs = plan(&rack, "h0 eno2", None).unwrap();
     let inventory = inventory(rack.objects());
     let forecast =
-        crate::guard::forecast(&crate::inventory::Ledger::new(&inventory), &[(0, &jobs[0])], false).unwrap();
+        crate::guard::forecast(&crate::inventory::KnownAddresses::new(&inventory), &[(0, &jobs[0])], false)
+            .unwrap();
     assert!(forecast.risks.is_empty());
     assert_eq!(outline(&forecast.findings), ["warning vlan-mismatch h0"]);
 }

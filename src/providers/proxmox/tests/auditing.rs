@@ -80,7 +80,7 @@ fn a_machine_without_any_gateway_fails() {
     let mut site = site("spec: {ipv4Config: {gateway: null}}");
     site[2]["spec"]["gateway"] = Value::Null;
     for (version, network) in [(NEW, devices(&[&[]])), (OLD, "{default: {bridge: vmbr0}}".into())] {
-        let found = outline(&audit(&[site.clone(), held(version, &network)].concat()));
+        let found = outline(&audit(&[site.clone(), waiting_machine(version, &network)].concat()));
         assert!(found.contains(&"error no-default-route m".into()), "{found:?}");
     }
 }

@@ -10,12 +10,12 @@ use crate::plan::tests::{assert_refused, forecast_text, notes, set_template, ste
 use crate::plan::{Allocator, Job, Step, grow, refusals};
 
 fn give(objects: &[Value], nic: usize, source: Option<IpConfiguration>) -> Result<Vec<Job>> {
-    let infra = key(&held(NEW, "{}")[0]);
+    let infra = key(&waiting_machine(NEW, "{}")[0]);
     let nic = Some(NicName::Index(nic));
     let target = ClaimTarget::Machine { infra, nic, intent: source.map(Into::into) };
     let inventory = live(objects);
     let jobs = claim::plan(
-        &mut Allocator::new(&Ledger::new(&inventory), false),
+        &mut Allocator::new(&KnownAddresses::new(&inventory), false),
         &[ClaimRequest { target, line: None }],
     )?;
     Failure::unless_empty(refusals(&jobs)).map(|()| jobs)
@@ -35,7 +35,7 @@ fn last_of(jobs: &[Job], kind: &str) -> Value {
 fn grown(objects: &[Value], pool: &str, range: &str) -> Result<Vec<Job>> {
     let inventory = live(objects);
     let pool = inventory.pools.iter().find(|it| it.object.name() == pool).unwrap();
-    Ok(vec![grow::plan(&Ledger::new(&inventory), pool, range.parse().unwrap())?])
+    Ok(vec![grow::plan(&KnownAddresses::new(&inventory), pool, range.parse().unwrap())?])
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_nic_is_repointed_in_the_fields_of_its_version_and_loses_its_old_claim() {
         (NEW, devices(&[&[], &["tiny"]]), "m-net1-00-inet", "/networkDevices/1/ipPoolRef/0/name"),
         (OLD, old_devices("tiny"), "m-net1-inet", "/additionalDevices/0/ipv4PoolRef/name"),
     ] {
-        let machine = held(version, &network);
+        let machine = waiting_machine(version, &network);
         let old = owned_by(waiting_claim(&format!("t/{claim}"), &tiny), &machine[0]);
         let all = [site("{}"), machine, vec![tiny.clone(), storage(), old]].concat();
         let jobs = give(&all, 1, from("storage", &[])).unwrap();
@@ -81,7 +81,7 @@ fn only_v1alpha2_has_a_nic_without_an_address() {
     let jobs = give(&addressed(&devices(&[&[], &["gone"]]), &[]), 1, Some(IpConfiguration::NoIp)).unwrap();
     let nic = &last_of(&jobs, "ProxmoxMachine")["spec"]["network"]["networkDevices"][1];
     assert_eq!(*nic, json!({"name": "net1", "bridge": "vmbr1"}));
-    let old = [site("{}"), held(OLD, &old_devices("gone"))].concat();
+    let old = [site("{}"), waiting_machine(OLD, &old_devices("gone"))].concat();
     assert_refused(give(&old, 1, Some(IpConfiguration::NoIp)), "every NIC requires a pool");
 }
 

@@ -10,7 +10,7 @@ use crate::diagnose::Finding;
 use crate::fixture::metal3::{fixes, outline};
 use crate::fixture::vsphere::{check, entry, pool, waiting_claim};
 use crate::fixture::*;
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, KnownAddresses};
 use crate::object::Scope;
 
 const NEW: &str = "infrastructure.cluster.x-k8s.io/v1alpha2";
@@ -72,7 +72,7 @@ fn old_devices(pool: &str) -> String {
 }
 
 /// The ProxmoxMachine `m`, cloned and waiting for its addresses, and its Machine.
-fn held(version: &str, network: &str) -> Vec<Value> {
+fn waiting_machine(version: &str, network: &str) -> Vec<Value> {
     let rest = format!(
         "{{apiVersion: {version}, spec: {{providerID: 'proxmox://1', network: {network}}}, status: {{conditions: \
          [{{type: VirtualMachineProvisioned, status: 'False', reason: WaitingForStaticIPAllocation}}]}}}}"
@@ -100,7 +100,7 @@ fn served(machine: &[Value], name: &str, pool: &Value, address: &str) -> Vec<Val
 
 /// The site, with the machine and the address of its first NIC.
 fn addressed(network: &str, more: &[Value]) -> Vec<Value> {
-    let machine = held(NEW, network);
+    let machine = waiting_machine(NEW, network);
     [&site("{}"), &machine, &served(&machine, "m-net0-00-inet", &generated(), "10.0.0.10"), more].concat()
 }
 
@@ -115,7 +115,7 @@ fn live(objects: &[Value]) -> Inventory {
 }
 
 fn status(objects: &[Value]) -> Vec<Finding> {
-    crate::diagnose::waiting::findings(&Ledger::new(&live(objects)), &Scope::default())
+    crate::diagnose::waiting::findings(&KnownAddresses::new(&live(objects)), &Scope::default())
 }
 
 fn said(finding: &Finding) -> String {

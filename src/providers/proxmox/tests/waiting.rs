@@ -28,7 +28,7 @@ fn the_nics_behind_a_missing_pool_are_not_blamed_for_having_no_claim() {
 #[test]
 fn an_exhausted_generated_pool_can_only_grow() {
     let site = site("spec: {ipv4Config: {addresses: [10.0.0.10]}}");
-    let machine = held(NEW, &devices(&[&[]]));
+    let machine = waiting_machine(NEW, &devices(&[&[]]));
     let claim = owned_by(waiting_claim("t/m-net0-00-inet", &site[2]), &machine[0]);
     let taken = entry("t/other", &site[2], "10.0.0.10", "{}");
     let mut all = [site, machine, taken, vec![claim, pool("t/spare", 0, 5)]].concat();
@@ -43,10 +43,12 @@ fn an_exhausted_generated_pool_can_only_grow() {
 #[test]
 fn a_claim_needs_its_machine_as_owner_from_v0_8_on() {
     let pair = |name: &str| entry(&format!("t/{name}"), &generated(), "10.0.0.10", "{}");
-    let all = [site("{}"), held(NEW, &devices(&[&[]])), pair("m-net0-00-inet")].concat();
+    let all = [site("{}"), waiting_machine(NEW, &devices(&[&[]])), pair("m-net0-00-inet")].concat();
     assert_eq!(fixes(&only(&all, "claim-not-adopted")), ["netplan claim m -n t --nic 0"]);
 
-    let old = status(&[site("{}"), held(OLD, "{default: {bridge: vmbr0}}"), pair("m-net0-inet")].concat());
+    let old = status(
+        &[site("{}"), waiting_machine(OLD, "{default: {bridge: vmbr0}}"), pair("m-net0-inet")].concat(),
+    );
     assert_eq!(outline(&old), ["warning not-provisioned m"]);
 }
 
@@ -54,14 +56,15 @@ fn a_claim_needs_its_machine_as_owner_from_v0_8_on() {
 fn a_claim_of_another_owner_is_never_taken_over() {
     let other = machine("ProxmoxMachine", "t/other", "{}");
     let pair = served(&other, "m-net0-00-inet", &generated(), "10.0.0.10");
-    let found = only(&[site("{}"), held(NEW, &devices(&[&[]])), pair].concat(), "claim-not-adopted");
+    let found =
+        only(&[site("{}"), waiting_machine(NEW, &devices(&[&[]])), pair].concat(), "claim-not-adopted");
     assert_has(said(&found), "is owned by ProxmoxMachine");
     assert!(found.fixes.is_empty());
 }
 
 #[test]
 fn an_unknown_zone_is_named_with_the_nearest() {
-    let machine = held(NEW, "{zone: wets, networkDevices: [{name: net0, bridge: vmbr0}]}");
+    let machine = waiting_machine(NEW, "{zone: wets, networkDevices: [{name: net0, bridge: vmbr0}]}");
     let found = only(&[site(ZONED), machine].concat(), "zone-unknown");
     assert_has(said(&found), "west");
     assert_has(found.detail.unwrap(), "zone wets");
@@ -70,7 +73,7 @@ fn an_unknown_zone_is_named_with_the_nearest() {
 #[test]
 fn a_cluster_without_an_endpoint_has_no_pools() {
     let cluster = cluster("c", "spec: {controlPlaneEndpoint: null, externalManagedControlPlane: true}");
-    let found = status(&[cluster, held(NEW, &devices(&[&[]]))].concat());
+    let found = status(&[cluster, waiting_machine(NEW, &devices(&[&[]]))].concat());
     let found = found.iter().find(|it| it.machine.is_some()).unwrap();
     assert_eq!(found.code.to_string(), "endpoint-missing");
     assert_has(said(found), "generates that pool only after it has a control-plane endpoint");
@@ -81,12 +84,12 @@ fn claims_are_named_as_each_release_names_them() {
     let names = |objects: Vec<Value>| {
         let inventory = live(&objects);
         let fleet = Fleet::new(&inventory);
-        let view = fleet.view(&key(&held(NEW, "{}")[0])).unwrap();
+        let view = fleet.view(&key(&waiting_machine(NEW, "{}")[0])).unwrap();
         let named =
             |it: &PoolSlot| format!("{} {}", view.claim_name(it.nic, it.index).unwrap(), it.pool.name);
         Vec::from_iter(fleet.slots(view).iter().map(named))
     };
-    let new = held(NEW, &devices(&[&["storage"], &["storage"]]));
+    let new = waiting_machine(NEW, &devices(&[&["storage"], &["storage"]]));
     assert_eq!(
         names([site(DUAL), new].concat()),
         [
@@ -96,10 +99,11 @@ fn claims_are_named_as_each_release_names_them() {
             "m-net1-00-inet storage"
         ]
     );
-    let flagged = held(NEW, "{zone: west, networkDevices: [{name: net0}, {name: net1, defaultIPv4: true}]}");
+    let flagged =
+        waiting_machine(NEW, "{zone: west, networkDevices: [{name: net0}, {name: net1, defaultIPv4: true}]}");
     assert_eq!(names([site(ZONED), flagged].concat()), ["m-net1-00-inet c-west-v4-icip"]);
 
-    let old = held(OLD, &format!("{{default: {{ipv4PoolRef: {}}}}}", reference("storage")));
+    let old = waiting_machine(OLD, &format!("{{default: {{ipv4PoolRef: {}}}}}", reference("storage")));
     let mut found = names([site(DUAL), old.clone()].concat());
     found.sort();
     assert_eq!(found, ["m-net0-inet storage", "m-net0-inet6 c-v6-icip"]);
