@@ -14,8 +14,10 @@ impl Runner<'_> {
             Step::Create(draft) => self.append(&draft.document, self.neighbour(None, &run.job.subject)),
             Step::Edit(edit) => self.replace(edit.origin, &edit.key, &edit.after())?,
             Step::HandOver(handover) => {
-                let held = run.assignments.remove(&handover.temporary_claim);
-                if let Some(assignment) = held.or_else(|| handover.target.expected_assignment()) {
+                let temporary_assignment = run.assignments.remove(&handover.temporary_claim);
+                if let Some(assignment) =
+                    temporary_assignment.or_else(|| handover.target.expected_assignment())
+                {
                     self.add_manifests(&handover.target, Some(&assignment), &run.job.subject)?;
                     run.assignments.insert(handover.target.claim.clone(), assignment);
                 }

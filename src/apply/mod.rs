@@ -99,7 +99,7 @@ impl Run {
     pub fn new(job: Job) -> Self {
         Self {
             failure: job.refusal.clone().or_else(|| job.ensure_no_string_is_overwritten().err()),
-            assignments: job.held.clone(),
+            assignments: job.already_allocated.clone(),
             wait_has_failed: false,
             done: Vec::new(),
             remaining: job.steps.iter().cloned().collect(),

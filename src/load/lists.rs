@@ -66,7 +66,7 @@ impl Loader<'_> {
     /// Lists the other kinds that show addresses to be in use, and notes which of them the user may not read.
     pub(super) async fn add_external_uses(&mut self) -> Result<()> {
         const LISTED: &[KindGroup] =
-            &[KindGroup::Holders, KindGroup::BootstrapTemplates, KindGroup::Templates];
+            &[KindGroup::ExternalUses, KindGroup::BootstrapTemplates, KindGroup::Templates];
         let Some(api) = self.api else { return Ok(()) };
         let settings = providers::kube_vip_settings();
         let (listed, read) = join(self.add(LISTED, None), api.get(&settings)).await;

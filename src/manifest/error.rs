@@ -75,13 +75,13 @@ pub enum Problem {
 
 /// A problem at a byte offset of the text being parsed.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct ParseFault {
     pub offset: usize,
     pub problem: Problem,
 }
 
 impl Problem {
-    pub(super) fn at(self, offset: usize) -> Fault {
-        Fault { offset, problem: self }
+    pub(super) fn at(self, offset: usize) -> ParseFault {
+        ParseFault { offset, problem: self }
     }
 }

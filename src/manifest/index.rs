@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::envelope::{self, Envelope, TypeFields};
-use super::error::Fault;
+use super::error::ParseFault;
 use super::input::Fragment;
 use super::layout::{LineCounter, slice};
 
@@ -71,7 +71,7 @@ impl<'a> Index<'a> {
         offset: usize,
         path: Vec<usize>,
         item_type: Option<&TypeFields>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ParseFault> {
         match envelope::open(&json, item_type).map_err(|problem| problem.at(offset))? {
             Envelope::Other => {}
             Envelope::List { items, item_type } => {

@@ -6,12 +6,12 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::envelope::{self, Envelope, range_in};
-use super::error::{Fault, Problem};
+use super::error::{ParseFault, Problem};
 use super::index::Index;
 use super::limits::MAX_DEPTH;
 
 /// Returns where each document stands.
-pub fn read(index: &mut Index) -> Result<Vec<Range<usize>>, Fault> {
+pub fn read(index: &mut Index) -> Result<Vec<Range<usize>>, ParseFault> {
     let text = index.text;
     let mut documents = Vec::new();
     for document in Deserializer::from_str(text).into_iter::<&RawValue>() {
@@ -37,7 +37,7 @@ pub fn read(index: &mut Index) -> Result<Vec<Range<usize>>, Fault> {
     Ok(documents)
 }
 
-fn syntax_fault(text: &str, error: &serde_json::Error) -> Fault {
+fn syntax_fault(text: &str, error: &serde_json::Error) -> ParseFault {
     let line_start: usize =
         text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     let offset = if error.is_eof() { text.len() } else { line_start + error.column().saturating_sub(1) };

@@ -1,6 +1,6 @@
 //! Reads one input in its syntax.
 
-use super::error::{Fault, Location, ManifestError, Problem};
+use super::error::{Location, ManifestError, ParseFault, Problem};
 use super::index::{Index, Json, Origin};
 use super::input::{Input, Syntax};
 use super::layout::{BLANKS, line_end, line_start, rest, slice, without_last_line};
@@ -42,7 +42,7 @@ pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
 fn retry_as_yaml<'a>(
     name: &str,
     mut as_json: Index<'a>,
-    json_fault: Fault,
+    json_fault: ParseFault,
 ) -> Result<Index<'a>, ManifestError> {
     let text = as_json.text;
     let is_truncated = json_fault.offset >= text.len();
@@ -58,7 +58,7 @@ fn retry_as_yaml<'a>(
     }
 }
 
-fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
+fn invalid(name: &str, index: &mut Index, mut fault: ParseFault) -> ManifestError {
     // A non-breaking space comes with text copied from a web page. It is invisible, and often breaks the next
     // line.
     let text = index.text;

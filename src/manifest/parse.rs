@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag,
 };
 
-use super::error::{Fault, Problem};
+use super::error::{ParseFault, Problem};
 use super::layout::{
     BLANKS, after_indicator, line_end, rest, skip_trivia, slice, token_end, without_last_line,
 };
@@ -43,7 +43,7 @@ pub fn with_tree<T>(
     items: Items,
     alias_bytes: usize,
     consume: impl FnOnce(Parsed) -> T,
-) -> Result<T, Fault> {
+) -> Result<T, ParseFault> {
     let fault = match Builder::new(source, None, items, alias_bytes).document() {
         Ok(parsed) => return Ok(consume(parsed)),
         Err(fault) => fault,
@@ -106,7 +106,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn document(mut self) -> Result<Parsed<'a>, Fault> {
+    fn document(mut self) -> Result<Parsed<'a>, ParseFault> {
         let mut root = None;
         let mut from = 0;
         loop {
@@ -131,7 +131,7 @@ impl<'a> Builder<'a> {
         Ok(Parsed { root, entangled: self.entangled, alias_bytes: self.alias_bytes, unfilled: None })
     }
 
-    fn next(&mut self) -> Result<Spanned<'a>, Fault> {
+    fn next(&mut self) -> Result<Spanned<'a>, ParseFault> {
         match self.parser.next() {
             Some(Ok(event)) => Ok(event),
             Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
@@ -143,7 +143,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Builds the node that `event` opens. Its text is the first after the offset `from`.
-    fn node(&mut self, (event, span): Spanned<'a>, from: usize, items: Items) -> Result<Node<'a>, Fault> {
+    fn node(
+        &mut self,
+        (event, span): Spanned<'a>,
+        from: usize,
+        items: Items,
+    ) -> Result<Node<'a>, ParseFault> {
         let anchor = event.anchor_id();
         let tagged = event.tag().is_some();
         let mut from = from;
@@ -233,7 +238,7 @@ impl<'a> Builder<'a> {
         line_end(self.text, start + owned.len())
     }
 
-    fn alias(&mut self, id: usize, start: usize) -> Result<Content<'a>, Fault> {
+    fn alias(&mut self, id: usize, start: usize) -> Result<Content<'a>, ParseFault> {
         let anchored = self.anchors.get(&id).ok_or(Problem::RecursiveAlias.at(start))?;
         let node = Rc::clone(&anchored.node);
         let bytes = anchored.bytes;
@@ -245,7 +250,7 @@ impl<'a> Builder<'a> {
         Ok(Content::Alias(node))
     }
 
-    fn charge(&mut self, bytes: usize, at: usize) -> Result<(), Fault> {
+    fn charge(&mut self, bytes: usize, at: usize) -> Result<(), ParseFault> {
         self.alias_bytes += bytes;
         if self.alias_bytes > MAX_ALIAS_BYTES {
             return Err(Problem::TooManyAliases.at(at));
@@ -253,7 +258,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn reach(&mut self, depth: usize, at: usize) -> Result<(), Fault> {
+    fn reach(&mut self, depth: usize, at: usize) -> Result<(), ParseFault> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
             return Err(Problem::TooDeep.at(at));
@@ -266,8 +271,8 @@ impl<'a> Builder<'a> {
         &mut self,
         start: usize,
         flow: bool,
-        entry: impl Fn(&mut Self, Spanned<'a>, usize) -> Result<Entry<'a>, Fault>,
-    ) -> Result<(Vec<Entry<'a>>, usize), Fault> {
+        entry: impl Fn(&mut Self, Spanned<'a>, usize) -> Result<Entry<'a>, ParseFault>,
+    ) -> Result<(Vec<Entry<'a>>, usize), ParseFault> {
         self.depth += 1;
         self.reach(self.depth, start)?;
         // The mapping in `[key: value]` has no brackets of its own.
@@ -296,7 +301,7 @@ impl<'a> Builder<'a> {
         start: usize,
         flow: bool,
         items: Items,
-    ) -> Result<Entry<'a>, Fault> {
+    ) -> Result<Entry<'a>, ParseFault> {
         let slot = start + usize::from(!flow);
         let value = if items == Items::Condensed {
             self.item = Some(start);
@@ -309,7 +314,7 @@ impl<'a> Builder<'a> {
         Ok(Entry { start, slot, key: Key::Item, value })
     }
 
-    fn field(&mut self, event: Spanned<'a>, start: usize) -> Result<Entry<'a>, Fault> {
+    fn field(&mut self, event: Spanned<'a>, start: usize) -> Result<Entry<'a>, ParseFault> {
         let explicit =
             rest(self.text, start).strip_prefix('?').is_some_and(|after| after.starts_with(BLANKS));
         let key = self.node(event, start + usize::from(explicit), Items::AsTrees)?;

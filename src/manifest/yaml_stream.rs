@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::envelope::{self, Envelope};
-use super::error::Fault;
+use super::error::ParseFault;
 use super::index::Index;
 use super::layout::{BLANKS, LineCounter, column, line_start, rest, skip_trivia, slice, terminator};
 use super::parse::{Items, Parsed, with_tree};
@@ -11,13 +11,13 @@ use super::tree::{Content, Node};
 
 const BOM: char = '\u{feff}';
 
-pub fn read(index: &mut Index) -> Result<(), Fault> {
+pub fn read(index: &mut Index) -> Result<(), ParseFault> {
     let mut alias_bytes = 0;
     for range in documents(index.text) {
         index.document += 1;
         let source = slice(index.text, range.clone());
         let spent = alias_bytes;
-        let in_input = |fault: Fault| fault.problem.at(range.start + fault.offset);
+        let in_input = |fault: ParseFault| fault.problem.at(range.start + fault.offset);
         let added = with_tree(source, Items::Condensed, spent, |parsed| {
             alias_bytes = parsed.alias_bytes;
             if let Some(offset) = parsed.unfilled
@@ -68,7 +68,7 @@ fn is_trivia(text: &str) -> bool {
     skip_trivia(text, 0) == text.len()
 }
 
-fn add_document(index: &mut Index, range: Range<usize>, mut parsed: Parsed) -> Result<(), Fault> {
+fn add_document(index: &mut Index, range: Range<usize>, mut parsed: Parsed) -> Result<(), ParseFault> {
     let start = range.start + parsed.root.start;
     let mut items = Vec::new();
     for (json, span) in condensed_items(&mut parsed.root) {

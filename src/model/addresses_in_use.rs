@@ -179,23 +179,23 @@ impl<'a> Availability<'a> {
     pub fn new(known_addresses: &'a KnownAddresses<'a>, address: IpAddr) -> Self {
         let inventory = known_addresses.inventory();
         let states = Pools::new(known_addresses);
-        let is_held = known_addresses.covering(address).next().is_some();
+        let is_in_use = known_addresses.covering(address).next().is_some();
         let pools = Vec::from_iter(inventory.pools.iter().filter(|pool| pool.can_allocate(address)));
         let doubt = doubt(&states, &pools, address);
         let is_known = doubt.is_none();
         let mut verdict = Self {
             address,
-            free: (is_held || is_known).then_some(!is_held && !is_local_only(address)),
+            free: (is_in_use || is_known).then_some(!is_in_use && !is_local_only(address)),
             pools: Vec::new(),
             free_in: Vec::new(),
             unallocated_in: Vec::new(),
-            unverified: if is_held { None } else { doubt },
+            unverified: if is_in_use { None } else { doubt },
         };
         for pool in pools {
             verdict.pools.push(pool.key());
             if is_known && known_addresses.free(pool).contains(address) {
                 verdict.free_in.push(pool.key());
-            } else if is_held
+            } else if is_in_use
                 && states.free_count(pool).is_some()
                 && known_addresses.in_use_but_not_allocated(pool).contains(address)
             {

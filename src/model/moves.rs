@@ -73,9 +73,10 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimEntry) -> Option<MoveHazard> {
         let is_going = has_lost_owner || entry.deleting().is_some();
         return Some(if is_going { MoveHazard::BeingRemoved } else { MoveHazard::LeftBehind });
     }
-    let is_held_back = entry.claim.is_none_or(|claim| claim.cluster.is_some() || claim.is_parked);
+    let is_not_reconciled_on_arrival =
+        entry.claim.is_none_or(|claim| claim.cluster.is_some() || claim.is_parked);
     let hazard = if entry.deleting().is_some() { MoveHazard::BeingRemoved } else { MoveHazard::Reallocated };
-    (!is_held_back && !is_paused_with_cluster && !pool.is_paused).then_some(hazard)
+    (!is_not_reconciled_on_arrival && !is_paused_with_cluster && !pool.is_paused).then_some(hazard)
 }
 
 /// The object that should own an ownerless claim whose address `user` has.

@@ -223,7 +223,7 @@ pub(super) fn job<'a>(
             .hint("To change the address, the Machine that uses the claim must be replaced."));
         }
         job.summary = format!("already has {} from pool {}", ip_address.address, claim.pool.name);
-        job.held.extend(allocator.allocated(key));
+        job.already_allocated.extend(allocator.allocated(key));
         match leftover {
             Ok(step) => job.steps.extend(step),
             Err(kept) => job.warn(format!("{kept}.")),

@@ -47,7 +47,7 @@ pub struct Job {
     /// The impacts for the summary of a long preview, each with the number of objects that it affects.
     pub impacts: Vec<(Impact, usize)>,
     /// The addresses that earlier runs have allocated for the subject.
-    pub held: Assignments,
+    pub already_allocated: Assignments,
     /// What the user has asked for on the NICs or links that the job changes.
     pub intents: Vec<LinkIntent>,
     /// The MachineDeployments and control planes whose Machines the job replaces.
@@ -158,7 +158,7 @@ impl Job {
 
     /// The steps as they will be if each next free address is still free when the job runs.
     pub fn expected_steps(&self) -> Result<(Vec<Step>, Assignments)> {
-        self.expand(self.held.clone())
+        self.expand(self.already_allocated.clone())
     }
 
     /// The steps as they were with the addresses that a run allocated.

@@ -126,8 +126,9 @@ pub(super) fn adopt(
                 release_command(&claim.object.key),
             ));
     }
-    let unused_records = if view.has_booted() { &[] } else { known_addresses.fleet.ip_addresses_of(key) };
-    for ip_address in unused_records {
+    let unused_ip_addresses =
+        if view.has_booted() { &[] } else { known_addresses.fleet.ip_addresses_of(key) };
+    for ip_address in unused_ip_addresses {
         let address = ip_address.address;
         let pool = inventory.pool(&ip_address.pool);
         let is_rival = |it: &&AddressUse| {

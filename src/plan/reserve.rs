@@ -125,8 +125,8 @@ impl<'a> ReservePlanner<'a> {
         let owner =
             wanted.cluster.and_then(|cluster| known_addresses.inventory().live_object(&cluster.object.key));
         let consumer = Consumer::new(&claim, owner, wanted.cluster.map(|cluster| cluster.object.name()));
-        let held = self.allocator.address_of(&claim, pool);
-        let summary = match wanted.address.or(held) {
+        let already_allocated = self.allocator.address_of(&claim, pool);
+        let summary = match wanted.address.or(already_allocated) {
             Some(address) => format!("reserve {address} for {}", wanted.reason),
             None => format!("reserve an address for {}", wanted.reason),
         };
@@ -150,8 +150,8 @@ impl<'a> ReservePlanner<'a> {
                     return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
                         .hint("Choose another address, or free this address with `release` first."));
                 }
-                job.held.extend(self.allocator.allocated(&claim));
-                if !job.held.is_empty() || entry.claim_or_ip_address.is_from_file() {
+                job.already_allocated.extend(self.allocator.allocated(&claim));
+                if !job.already_allocated.is_empty() || entry.claim_or_ip_address.is_from_file() {
                     // The Cluster that `-c` names becomes the owner, if it is not the owner yet.
                     if let Some(owner) = &consumer.owner {
                         job.steps.extend(MoveMarks::to(owner).edits(known_addresses, entry.key)?);
@@ -280,14 +280,14 @@ impl<'a> ReservePlanner<'a> {
                      `release`.",
                 );
                 let consumer = Consumer::new(&claim, None, None);
-                let held = self.allocator.allocate_address_in_use(
+                let reservation = self.allocator.allocate_address_in_use(
                     pool,
                     claim,
                     address,
                     &consumer,
                     Purpose::Reservation,
                 );
-                held.map(|it| it.marked(marks::REASON, stored_reason(address_use)))
+                reservation.map(|it| it.marked(marks::REASON, stored_reason(address_use)))
             }
         };
         match allocation {

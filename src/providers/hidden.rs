@@ -73,7 +73,7 @@ fn address_fields(kind_group: KindGroup) -> &'static [&'static str] {
             "/spec/prefixes",
         ],
         KindGroup::Hosts => &["/spec/bmc/address"],
-        KindGroup::Holders => ADDRESS_FIELDS,
+        KindGroup::ExternalUses => ADDRESS_FIELDS,
         _ => &[],
     }
 }

@@ -42,7 +42,7 @@ pub enum KindGroup {
     Namespaces,
     /// Objects such as Services, which are read only for the addresses that they use. Permission to list them
     /// is optional.
-    Holders,
+    ExternalUses,
     /// ConfigMaps and Secrets, which may contain load balancer ranges. They are never listed.
     Settings,
     /// Bootstrap templates, which name servers and show how a guest OS is configured. Permission to list them
@@ -95,7 +95,7 @@ impl KindGroup {
 
     /// The kinds that show the addresses of load balancers and hardware.
     pub const EXTERNAL_ADDRESS_USERS: &[KindGroup] =
-        &[Self::Holders, Self::Settings, Self::BootstrapTemplates];
+        &[Self::ExternalUses, Self::Settings, Self::BootstrapTemplates];
 
     /// The objects that make up one machine.
     pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];

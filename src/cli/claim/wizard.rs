@@ -36,7 +36,7 @@ struct Batch<'a> {
 }
 
 enum Choice {
-    Answer,
+    FulfilClaim,
     Pool(Name),
     Static,
     Dhcp,
@@ -47,7 +47,7 @@ impl Choice {
     /// `None` if the IP configuration stays as it is, or requires more prompts.
     fn intent(&self) -> Option<Intent> {
         match self {
-            Self::Answer | Self::Static => None,
+            Self::FulfilClaim | Self::Static => None,
             Self::Pool(name) => Some(IpConfiguration::Pools(vec![name.clone()], Vec::new()).into()),
             Self::Dhcp => Some(IpConfiguration::Dhcp(Dhcp::V4).into()),
             Self::NoIp => Some(IpConfiguration::NoIp.into()),
@@ -190,10 +190,9 @@ fn ask(
     let namespace = &view.key().namespace;
     let is_waiting = claim::wait_reasons(allocator, view).contains(&(batch.nic, WaitReason::Waiting));
     let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
-    let mut options = Vec::from_iter(
-        is_waiting
-            .then(|| (format!("Allocate an address for the pending claim from pool {own}"), Choice::Answer)),
-    );
+    let mut options = Vec::from_iter(is_waiting.then(|| {
+        (format!("Allocate an address for the pending claim from pool {own}"), Choice::FulfilClaim)
+    }));
     let pools = allocator.pools.ranked(view, batch.nic).into_iter().map(|(pool, _)| pool);
     for pool in pools.filter(|pool| !is_waiting || !nic.pools.contains(pool.key())) {
         let argument = pool_argument(allocator.inventory, namespace, pool.key());

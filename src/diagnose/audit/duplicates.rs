@@ -24,7 +24,7 @@ enum Participant {
     Machine,
     Endpoint,
     /// An IPAddress that belongs to a Cluster.
-    ClusterRecord,
+    ClusterAllocation,
     /// A reservation, or an IPAddress whose user is not known. Either may exist to protect another user.
     Placeholder,
     Gateway,
@@ -88,7 +88,7 @@ fn participant<'a>(audit: &Audit<'a>, address: IpAddr, address_use: &AddressUse<
         UseKind::Claim if !address_use.is_request => Participant::Machine,
         UseKind::Pool | UseKind::Claim if address_use.machine.is_some() => Participant::Machine,
         UseKind::Pool | UseKind::Claim if address_use.used_by.kind == capi::CLUSTER => {
-            Participant::ClusterRecord
+            Participant::ClusterAllocation
         }
         UseKind::Pool | UseKind::Claim | UseKind::Reservation => Participant::Placeholder,
         UseKind::Endpoint => Participant::Endpoint,
@@ -267,7 +267,7 @@ fn clash<'a>(
             error(!is_same_machine && !has_drifted(audit, address, a))
         }
         (
-            Participant::ClusterRecord,
+            Participant::ClusterAllocation,
             Participant::Machine | Participant::Endpoint | Participant::Guest(_),
         ) => error(!a.shares_cluster_with(b)),
         // The address is reserved for something else, unless the reservation protects this very Machine.

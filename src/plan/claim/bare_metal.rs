@@ -114,7 +114,7 @@ pub(super) fn allocate_for_pending_claims<'a>(
     for job in jobs {
         work.last.extend(job.steps);
         work.job.notes.extend(job.notes);
-        work.job.held.extend(job.held);
+        work.job.already_allocated.extend(job.already_allocated);
         summaries.push(job.summary);
     }
     if work.last.is_empty()

@@ -74,17 +74,17 @@ pub(super) fn step_for_pending_claim<'a>(
         return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = own_claims::consumer(work, nic);
-    let answer = fulfil::fulfil(work.allocator, pool, claim, address, &consumer, earlier)?;
+    let fulfilment = fulfil::fulfil(work.allocator, pool, claim, address, &consumer, earlier)?;
 
-    if answer.reuses_temporary_claim {
+    if fulfilment.reuses_temporary_claim {
         work.kept.insert(fulfil::temporary_claim_of(claim));
     }
-    if let Step::Allocate(allocations) = &answer.step {
+    if let Step::Allocate(allocations) = &fulfilment.step {
         allocations.iter().for_each(|it| fulfil::note_old_controller(&mut work.job, it.controller.clone()));
     }
-    work.allocations.extend(answer.temporary_claim);
-    work.job.notes.extend(answer.notes);
-    Ok(Some(answer.step))
+    work.allocations.extend(fulfilment.temporary_claim);
+    work.job.notes.extend(fulfilment.notes);
+    Ok(Some(fulfilment.step))
 }
 
 /// Lets the IPAM controller choose the address, where the plugin cannot allocate one before the NIC refers to

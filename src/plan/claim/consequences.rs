@@ -19,11 +19,11 @@ pub(super) fn add(work: &mut MachinePlanner, nics: &[Nic]) {
     let view = work.view;
     let inventory = work.fleet.inventory;
     let wait_reasons = select::wait_reasons(work.allocator, view);
-    let is_held = |(index, nic): &(usize, &Nic)| {
+    let is_waiting = |(index, nic): &(usize, &Nic)| {
         nic.is_unaddressed()
             || view.nics.get(*index) == Some(*nic) && wait_reasons.contains(&(*index, WaitReason::Stuck))
     };
-    let still_waiting = Vec::from_iter(nics.iter().enumerate().filter(is_held).map(|(index, _)| index));
+    let still_waiting = Vec::from_iter(nics.iter().enumerate().filter(is_waiting).map(|(index, _)| index));
     let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
     let paused = paused_cluster.or_else(|| view.objects().find(|object| inventory::is_paused(object)));
     work.job.follow.push(boot_check(view));
@@ -91,17 +91,17 @@ pub fn waiting_nics_of_template<'a>(
 ) -> Option<(&'a Template, Vec<usize>)> {
     let of_group = group_of(inventory, view).and_then(|group| group.template.as_ref());
     let template = inventory.templates.get(of_group.or(view.infra.template.as_ref())?)?;
-    let would_hold = |(_, nic): &(usize, Nic)| {
+    let would_wait = |(_, nic): &(usize, Nic)| {
         nic.is_unaddressed()
             || nic.pools.iter().any(|pool| inventory.pool(pool).is_none() && inventory.is_missing(pool))
     };
     let nics = templates::effective(&template.nics, &view.overrides).into_iter();
-    Some((template, nics.enumerate().filter(would_hold).map(|(index, _)| index).collect()))
+    Some((template, nics.enumerate().filter(would_wait).map(|(index, _)| index).collect()))
 }
 
 fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint> {
-    let (template, held) = waiting_nics_of_template(inventory, view)?;
-    let index = held.first()?;
+    let (template, waiting_nics) = waiting_nics_of_template(inventory, view)?;
+    let index = waiting_nics.first()?;
     let group = group_of(inventory, view);
     let source = match view.cluster.and_then(|it| it.class.as_ref()) {
         Some(class) if group.is_some_and(|group| group.is_class_managed) => {

@@ -51,7 +51,7 @@ pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineReque
     let fleet = work.fleet;
     let replaced: Vec<_> =
         wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
-    let was_held = !select::wait_reasons(work.allocator, view).is_empty();
+    let was_waiting = !select::wait_reasons(work.allocator, view).is_empty();
     let mut is_deferred = false;
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);
@@ -82,7 +82,7 @@ pub(super) fn release_leftovers(work: &mut MachinePlanner, wanted: &MachineReque
             let of_claim = || fleet.user_of(fleet.claim_or_ip_address(key)?)?.1;
             let nic = slot.map(|(nic, _)| nic).or_else(of_claim).unwrap_or_default();
             // A VM that was not waiting may have booted with the old address just before the patch.
-            let may_have_booted = !was_held && !addresses.is_empty();
+            let may_have_booted = !was_waiting && !addresses.is_empty();
             let guard =
                 if may_have_booted { work.require_unbooted("its old address stays allocated") } else { None };
             let let_go = work.await_vm(nic, move |nic| match slot {

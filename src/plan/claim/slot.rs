@@ -184,7 +184,7 @@ fn keep_reference<'a>(work: &mut MachinePlanner<'_, 'a>, slot: &SlotState<'a>) -
         )
         .hint("To change the address, the Machine must be replaced.")),
         Some(_) => {
-            work.job.held.extend(work.allocator.allocated(&slot.key));
+            work.job.already_allocated.extend(work.allocator.allocated(&slot.key));
             Ok(())
         }
         None if work.is_from_file() && work.fleet.inventory.coverage.is_live => Ok(()),

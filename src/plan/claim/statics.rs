@@ -238,7 +238,7 @@ fn allocate_static_address<'a>(
         )?;
         work.allocations.push(allocation);
     } else {
-        work.job.held.extend(work.allocator.allocated(&own_claim));
+        work.job.already_allocated.extend(work.allocator.allocated(&own_claim));
     }
     Ok(own_claim)
 }

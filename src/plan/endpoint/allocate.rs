@@ -158,7 +158,7 @@ impl<'r, 'a> EndpointAllocator<'r, 'a> {
         let mut ownership = Vec::new();
         for claim in &self.used {
             ownership.extend(self.ownership(claim)?);
-            job.held.extend(self.allocator.allocated(claim));
+            job.already_allocated.extend(self.allocator.allocated(claim));
         }
         let has_address = address.expected().is_some() || pool.is_some();
         let releases = if has_address { self.releases(job, replaces_earlier) } else { Vec::new() };

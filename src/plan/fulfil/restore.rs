@@ -66,7 +66,7 @@ pub fn job<'a>(
         .and_then(|metal_machine| inventory.live_object(&metal_machine.data?.object.key));
     let mut consumer = Consumer::new(view.key(), data, view.cluster_name());
     if loss.is_none() && allocator.is_committed(&claim, &consumer) {
-        job.held.extend(allocator.allocated(&claim));
+        job.already_allocated.extend(allocator.allocated(&claim));
         return Ok(job);
     }
     if let Some(entry) = &obsolete {

@@ -42,14 +42,14 @@ pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
     let mut found =
         Vec::from_iter(paused.map(|it| Obstacle::new(it, "Unpause that object to start the update.")));
 
-    let is_held = |machine: &&Machine| {
+    let is_waiting = |machine: &&Machine| {
         let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
         !view.map_or(machine.has_booted, |view| view.has_booted()) && !machine.object.is_deleting()
     };
     let status = Command::new("status").namespace(namespace).options("-c", &group.cluster);
     if group.control_plane.is_some() {
         let waiting = Vec::from_iter(
-            rollout.machines(inventory).into_iter().filter(is_held).map(|it| it.object.name()),
+            rollout.machines(inventory).into_iter().filter(is_waiting).map(|it| it.object.name()),
         );
         if !waiting.is_empty() {
             let problem = format!(

@@ -18,14 +18,14 @@ const SECRET: Kind = Kind::known("", "Secret");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 14] = [
-    Reader::new(SERVICE, KindGroup::Holders, balancers::service),
+    Reader::new(SERVICE, KindGroup::ExternalUses, balancers::service),
     Reader::new(CONFIG_MAP, KindGroup::Settings, balancers::decode),
     Reader::new(SECRET, KindGroup::Settings, balancers::decode),
-    Reader::new(balancers::METALLB_POOL, KindGroup::Holders, balancers::decode)
+    Reader::new(balancers::METALLB_POOL, KindGroup::ExternalUses, balancers::decode)
         .shapes(&[("", "addresses autoAssign avoidBuggyIPs serviceAllocation")]),
-    Reader::new(balancers::CILIUM_POOL, KindGroup::Holders, balancers::decode).cluster_scoped(),
-    Reader::new(Kind::known("tinkerbell.org", "Hardware"), KindGroup::Holders, hardware),
-    Reader::new(Kind::known("bmc.tinkerbell.org", "Machine"), KindGroup::Holders, controller),
+    Reader::new(balancers::CILIUM_POOL, KindGroup::ExternalUses, balancers::decode).cluster_scoped(),
+    Reader::new(Kind::known("tinkerbell.org", "Hardware"), KindGroup::ExternalUses, hardware),
+    Reader::new(Kind::known("bmc.tinkerbell.org", "Machine"), KindGroup::ExternalUses, controller),
     bootstrap::template_reader("KubeadmConfigTemplate"),
     bootstrap::template_reader("RKE2ConfigTemplate"),
     bootstrap::template_reader("TalosConfigTemplate"),
