@@ -37,12 +37,16 @@ mod tests {
     fn each_section_gives_the_cause_the_fix_and_the_effect_on_a_write() {
         for code in Code::VARIANTS {
             let effect = match code.consequence() {
-                Consequence::Forbidden => "never allowed",
-                Consequence::Risk if code.is_sound_as_warning() => "risk if it is an error",
-                Consequence::Risk => "risk",
-                Consequence::Shown | Consequence::Passing => "shown",
+                Consequence::Forbidden => "is always refused",
+                Consequence::Risk if code.is_sound_as_warning() => {
+                    "requires `--allow` if the finding is an error"
+                }
+                Consequence::Risk => "requires `--allow`",
+                Consequence::Shown | Consequence::Passing => "is not blocked",
             };
-            for part in ["\nReported by: ", &format!(" In a write: {effect}.\n"), "\nCause: ", "\nFix: "] {
+            for part in
+                ["\nReported by: ", &format!(" would cause this finding {effect}.\n"), "\nCause: ", "\nFix: "]
+            {
                 assert!(code.explanation().contains(part), "{code} lacks {part:?}");
             }
         }

@@ -1,5 +1,6 @@
 //! Why a command stopped, what to do next, and the exit status that goes with it.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use super::{Command, Hint};
@@ -112,6 +113,8 @@ impl Failure {
 
     /// Reports every problem of a batch at once, so that the user need not find them one by one.
     pub fn unless_empty(mut failures: Vec<Failure>) -> Result<()> {
+        let mut reported = HashSet::new();
+        failures.retain(|failure| reported.insert(failure.to_string()));
         if failures.len() <= 1 {
             return failures.pop().map_or(Ok(()), Err);
         }
@@ -141,5 +144,17 @@ impl Display for Failure {
 impl From<NotEditable> for Failure {
     fn from(error: NotEditable) -> Self {
         Self::unusable(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_problem_that_arises_twice_is_reported_once() {
+        let all = Failure::unless_empty(vec![refusal!("a"), refusal!("b"), refusal!("a")]).unwrap_err();
+        assert_eq!(all.to_string(), "there are 2 problems, so nothing was changed");
+        assert_eq!(all.details, ["a".into(), "b".into()]);
     }
 }

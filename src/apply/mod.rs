@@ -135,11 +135,9 @@ impl Runner<'_> {
         }
         for run in runs.iter_mut().filter(|run| run.has_work()) {
             run.failure = Some(Failure::interrupted());
-            run.done.extend(
-                run.in_flight
-                    .take()
-                    .map(|key| format!("possibly changed {key} (the API server had not replied yet)")),
-            );
+            run.done.extend(run.in_flight.take().map(|key| {
+                format!("started to change {key} (result unknown: the API server had not replied yet)")
+            }));
         }
     }
 

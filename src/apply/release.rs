@@ -43,7 +43,7 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
         };
         if let Some(finalizers) = await_deletion(writer, key, uid, timeout).await? {
             let lingers =
-                format!("{key} is being deleted, but the finalizer {finalizers} blocks the deletion");
+                format!("{key} is being deleted, but its finalizers ({finalizers}) block the deletion");
             let hint = match release.rest.is_zero() {
                 true => {
                     "Make sure that the controller that added the finalizer is running. If that controller \

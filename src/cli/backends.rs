@@ -150,7 +150,8 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     if !backends.unaddressed.is_empty() {
         let names = words::some_of(&backends.unaddressed, 5);
         session.ui.warn(format!(
-            "These Machines are left out, because they have no suitable address yet: {names}."
+            "These Machines are left out, because they have no suitable address yet: {names}. If they have \
+             already booted, check that --address-type and --subnet match their addresses."
         ));
     }
     if !backends.leased.is_empty() {

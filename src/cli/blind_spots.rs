@@ -32,7 +32,7 @@ impl Session<'_> {
             inventory.malformed.iter().filter(|(_, it)| it.is_unread && !it.may_be_valid).map(|(key, _)| key);
         if unread.clone().next().is_some() {
             self.ui.warn(format!(
-                "These objects are malformed, and were not checked: {}.",
+                "These objects are malformed, and were not checked: {}. Correct them; `check` says what is wrong with each.",
                 words::some_of(unread, 3)
             ));
         }
@@ -72,7 +72,8 @@ impl Session<'_> {
             let places =
                 words::some_of(inventory.files.encrypted.iter().map(|place| format!("({place})")), 3);
             self.ui.warn(format!(
-                "Encrypted documents were not checked: {places}. Decrypt them with `sops -d` first."
+                "Some YAML documents are encrypted and were not checked {places}. Decrypt them with \
+                 `sops -d` first."
             ));
         }
         let unknown = inventory.coverage.unknown_versions.iter();
@@ -111,7 +112,8 @@ impl Session<'_> {
             }
         }
         for (reason, kinds) in failed {
-            self.ui.warn(format!("Objects of kind {} were not checked: {reason}", words::some_of(kinds, 3)));
+            self.ui.warn(format!("Objects of kind {} were not checked: {reason}. The plugin treats their addresses as unknown, and \
+                 never as free. Run the command again when they can be read.", words::some_of(kinds, 3)));
         }
         for (namespace, resources) in forbidden {
             let resources = words::some_of(resources, 4);

@@ -94,6 +94,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let clock = Clock::new(&inventory, args.min_age);
     let audit = if args.is_preflight { audit::preflight } else { audit::findings };
     let mut findings = audit(&KnownAddresses::new(&inventory), &session.scope, &clock);
+    let found = findings.len();
     findings.retain(|finding| !args.ignore.contains(&finding.code));
     let silenced = subjects::silence(&inventory, &mut findings);
     subjects::locate(&inventory, &mut findings);
@@ -111,7 +112,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ));
     }
     let ui = session.ui;
-    let summary = ui::audit::summary(&verdict, &session.scope, args.is_preflight);
+    let summary = ui::audit::summary(&verdict, &session.scope, args.is_preflight, findings.len() < found);
     let report = || verdict.to_json(&ui.invocation.borrow());
     match args.listing.output {
         Some(Format::Json | Format::Yaml) => _ = ui.structured(args.listing.output, &report()),

@@ -59,7 +59,7 @@ pub fn print_options(context: &Context) -> Result<Exit> {
         .disable_help_flag(true)
         .max_term_width(100)
         .next_line_help(true)
-        .help_template("Every command takes these flags.\n\n{all-args}");
+        .help_template("Every command takes these flags. For the others, such as -A and -f, see a command's --help.\n\n{all-args}");
     context.ui.data(&flags.render_help().ansi().to_string());
     Ok(Exit::Done)
 }

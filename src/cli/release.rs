@@ -102,7 +102,8 @@ impl WriteCommand for Args {
             .then(|| self.planner(&KnownAddresses::new(inventory), &session.scope).leaked().1)
             .flatten();
         doubt.iter().for_each(|doubt| {
-            session.ui.warn(format!("Some addresses were not freed. For example, {doubt}."))
+            session.ui.warn(format!("Some addresses were not freed, because the plugin cannot prove that they have leaked. Leaving them \
+                 allocated is safe. For example, {doubt}."))
         });
         if jobs.is_empty() {
             let verdict =

@@ -233,6 +233,15 @@ impl Finding {
         }
     }
 
+    /// Like [`Self::sentence`], but with the subject last, so that it can continue another sentence.
+    pub fn clause(&self) -> String {
+        match &self.machine {
+            _ if self.names_its_subject() => self.message.clone(),
+            Some(machine) => format!("{} (on Machine {}/{machine})", self.message, self.object.namespace),
+            None => format!("{} (on {})", self.message, self.object),
+        }
+    }
+
     pub fn sentence_with_code(&self) -> String {
         format!("{} [{}]", self.sentence(), self.code)
     }

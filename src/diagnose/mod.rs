@@ -15,7 +15,7 @@ pub use crate::advice::Code;
 pub use finding::{Finding, Severity};
 pub use report::FindingsReport;
 
-use crate::advice::Command;
+use crate::advice::{Command, Hint};
 use crate::inventory::{Inventory, Malformed};
 use crate::object::{Key, Scope};
 
@@ -29,13 +29,16 @@ pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let finding = |(key, object): (&Key, &Malformed)| {
         let consequence = if object.is_unread { ", so any addresses that it uses are unknown" } else { "" };
         let message = format!("{key} is malformed{consequence}: {}", object.problem);
+        let advice = if scope.files_only {
+            "Correct the value in the manifest.".into()
+        } else {
+            let show = Command::kubectl("get", key).option("-o", "yaml");
+            Hint::run("Correct the value. To see the object, run", show)
+        };
         Finding::new(Code::MalformedObject, key, message)
             .cause(format!("malformed {}", key.kind))
             .cluster(object.cluster.as_deref())
-            .suggest(
-                "Correct the value. To see the object, run",
-                Command::kubectl("get", key).option("-o", "yaml"),
-            )
+            .hint(advice)
     };
     in_scope.map(finding).collect()
 }

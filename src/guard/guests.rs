@@ -104,8 +104,8 @@ impl GuestReporter<'_> {
             ));
         }
         let hint = if flags.is_empty() {
-            "No flag can keep the settings that would be lost. Choose another pool, set a new value with the \
-             setting's flag, or edit a copy of the template by hand."
+            "The settings that would be lost cannot be kept with their current values by adding a flag. Choose \
+             another pool, give a new value with a flag such as --route, or edit a copy of the template by hand."
                 .to_owned()
         } else if losses.iter().any(Loss::has_placeholder) {
             format!("To keep the settings that would be lost, fill in and add these flags: {flags}")

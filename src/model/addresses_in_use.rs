@@ -217,7 +217,10 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
         let hidden = blind_spots.hiding_user_of(&unused).or_else(of_machine).map(|spot| spot.reason.clone());
         hidden.or_else(|| {
             let machine = states.unallocated_user(pool)?.key();
-            Some(format!("{machine} uses an address from {}, and no IPAddress shows which one", pool.key()))
+            Some(format!(
+                "{machine} uses an address from {}, but has no IPAddress that shows which address",
+                pool.key()
+            ))
         })
     };
     let hidden = match pools {

@@ -156,7 +156,10 @@ pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> V
     let pool = pool_argument(inventory, &view.key().namespace, pool);
     let restore = claim_command(view).option("--pool", pool).option("--address", "IP");
     read.into_iter()
-        .chain([Hint::run("To allocate that address again, replace IP with it and run", restore)])
+        .chain([Hint::run(
+            "To restore the IPAddress, replace IP with the address that the Machine uses and run",
+            restore,
+        )])
         .collect()
 }
 

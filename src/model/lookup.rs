@@ -155,7 +155,7 @@ fn not_found(
     }
     if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
         let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
-        failure = failure.hint(format!("These exist: {}.", words::some_of(names, 8)));
+        failure = failure.hint(format!("Choose an existing {noun}: {}.", words::some_of(names, 8)));
     }
     failure
 }

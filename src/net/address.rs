@@ -125,8 +125,7 @@ pub fn check_on_link(gateway: IpAddr, subnets: &[IpNet]) -> Result<(), Invalid> 
     let mut same_family = subnets.iter().filter(|it| Family::of(it.addr()) == family).peekable();
     let Some(first) = same_family.peek().map(|it| it.trunc()) else {
         return Err(Invalid(format!(
-            "gateway {gateway} is an {family} address, but none of the addresses that it is for are \
-                 {family}"
+            "gateway {gateway} is an {family} address, but the subnet is not {family}"
         )));
     };
     if matches!(gateway, IpAddr::V6(gateway) if gateway.is_unicast_link_local()) {

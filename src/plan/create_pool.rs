@@ -63,9 +63,10 @@ pub fn plan<'a>(known_addresses: &'a KnownAddresses<'a>, request: &PoolRequest) 
     }
     if open.is_empty() {
         return Err(refusal!(
-            "every address of {ranges} is in use, or is a gateway, network or broadcast address"
+            "the pool would have no free address: each address that you gave ({ranges}) is in use, or is a \
+             gateway, network or broadcast address"
         )
-        .hint("Give a larger range."));
+        .hint("Give a larger or a different range."));
     }
     if let Some(gateway) = gateway {
         Allocator::new(known_addresses, false).route_via(gateway, &Consumer::new(&key, None, None))?;
@@ -106,7 +107,9 @@ fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) ->
             .hint("Correct the range or --prefix. Each subnet requires its own pool."));
     }
     let middle = addresses.nth_highest(addresses.size() / 2).unwrap_or(lowest);
-    check_host(middle.into()).map_err(|problem| Failure::unusable(problem).hint("Correct the range."))?;
+    check_host(middle.into()).map_err(|problem| {
+        Failure::unusable(problem).hint("Correct the range, which contains this address.")
+    })?;
     let check = |gateway: &IpAddr| check_on_link(*gateway, &[subnet]);
     gateway
         .iter()

@@ -222,7 +222,7 @@ fn job<'a>(
         ),
         _ => Job::new(
             key,
-            format!("pool {}", key.name),
+            key.to_string(),
             format!("preallocate addresses for {}", words::count(preallocations.len(), "BareMetalHost")),
         ),
     };

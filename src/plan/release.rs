@@ -270,8 +270,9 @@ impl<'a> ReleasePlanner<'a> {
         let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
         jobs.iter_mut().for_each(|job| {
             job.warn(format!(
-                "{address} is still {preallocation} afterwards. To remove the preallocation too, run `release \
-                 {address}` again."
+                "After this command, {address} is still {preallocation}. To remove the preallocation too, \
+                 run the \
+                 same command again."
             ))
         });
         Ok(jobs)
@@ -334,7 +335,9 @@ impl<'a> ReleasePlanner<'a> {
             (ClaimUse::Used { .. }, Some(user)) if user.source == UseKind::Gateway => {
                 self.in_use_error(label, user, entry)
             }
-            (ClaimUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
+            (ClaimUse::Used { how, .. }, Some(user)) if !self.frees_by_deletion(user, entry) => {
+                in_use(label, how, None)
+            }
             (ClaimUse::Used { by, how }, _) => in_use(label, how, self.known_addresses.fleet.view(by)),
             (ClaimUse::Moved(why), _) => {
                 refusal!("{label} may be in use: {why}").hints(entry.unmark_as_moved_hint())
@@ -353,9 +356,20 @@ impl<'a> ReleasePlanner<'a> {
             return Failure::refused(in_use(what, user, None))
                 .suggest(advice, Command::kubectl("delete", entry.key));
         }
-        let machine =
-            if user.site().is_none() { self.known_addresses.fleet.view(user.used_by) } else { None };
+        let machine = if self.frees_by_deletion(user, entry) {
+            self.known_addresses.fleet.view(user.used_by)
+        } else {
+            None
+        };
         in_use(what, user, machine)
+    }
+
+    /// Whether deleting the user would end this use of the address. A Machine that only reports the address of
+    /// another claim may be announcing a VIP, which would move to the next Machine.
+    fn frees_by_deletion(&self, user: &AddressUse, entry: &ClaimEntry) -> bool {
+        let owner = self.known_addresses.fleet.user_of(entry.claim_or_ip_address);
+        let is_own_claim = owner.is_some_and(|(view, _)| view.key() == user.used_by);
+        user.site().is_none() && (is_own_claim || user.source != UseKind::Reported)
     }
 
     fn job(&self, entry: &ClaimEntry<'a>, why: &str) -> Result<Job> {

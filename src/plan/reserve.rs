@@ -8,7 +8,7 @@ use super::stored_reason::stored_reason;
 use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{AddressUse, Cluster, KnownAddresses, Pool, UseKind};
-use crate::model::{ClaimEntry, UnallocatedAddress, find_unallocated};
+use crate::model::{ClaimEntry, UnallocatedAddress, find_unallocated, pool_argument};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Scope};
@@ -85,8 +85,12 @@ impl<'a> ReservePlanner<'a> {
         };
         let within = named.intersection(&layout.usable);
         if within.is_empty() {
-            return Err(refusal!("{range} contains no address that {key} can assign")
-                .suggest("To see the pool's ranges, run", Command::on("pools", key)));
+            return Err(refusal!("{range} contains no address that {key} can assign").suggest(
+                "To see the pool's ranges, run",
+                Command::new("pools")
+                    .target(pool_argument(self.known_addresses.inventory(), wanted.namespace, key))
+                    .namespace(wanted.namespace),
+            ));
         }
         if within.size() > LONGEST_RANGE {
             let size = words::amount(within.size());
@@ -144,11 +148,14 @@ impl<'a> ReservePlanner<'a> {
             Some(entry) => {
                 // Two people who each want the address must not both be told that it is theirs.
                 if !wanted.is_met_by(entry) {
-                    let reason = entry.reason().unwrap_or(wanted.reason);
+                    let reason = entry.reason().unwrap_or("no reason was given");
                     let of_cluster = |name| format!(", for Cluster {}/{name}", entry.key.namespace);
                     let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
-                    return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
-                        .hint("Choose another address, or free this address with `release` first."));
+                    return Err(refusal!(
+                        "{} is already reserved (reason: {reason}){cluster}",
+                        entry.label()
+                    )
+                    .hint("Choose another address, or free this address with `release` first."));
                 }
                 job.already_allocated.extend(self.allocator.allocated(&claim));
                 if !job.already_allocated.is_empty() || entry.claim_or_ip_address.is_from_file() {
@@ -192,8 +199,8 @@ impl<'a> ReservePlanner<'a> {
         {
             let key = &generator.key;
             job.warn(format!(
-                "The pool is deleted together with {key}, and this reservation would block that deletion. \
-                 To have the reservation deleted with its Cluster, add -c CLUSTER."
+                "This reservation will block the deletion of {key}, which owns the pool. Release the reservation \
+                 before you delete the Cluster, or reserve with -c CLUSTER, which deletes it with that Cluster."
             ));
         }
         job.steps.push(Step::Allocate(vec![allocation]));
@@ -276,8 +283,8 @@ impl<'a> ReservePlanner<'a> {
             // deleted.
             false => {
                 job.warn(
-                    "The address is allocated as a reservation, which stays until you free it with \
-                     `release`.",
+                    "The address is reserved, and is not freed automatically when the object that uses it is \
+                     deleted. It stays reserved until you free it with the `release` command.",
                 );
                 let consumer = Consumer::new(&claim, None, None);
                 let reservation = self.allocator.allocate_address_in_use(

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use crate::advice::{Command, Failure, Result};
+use crate::advice::{Command, Failure, Hint, Result};
 use crate::inventory::{Assignment, Coverage, Inventory, Pool};
 use crate::net::AddressSet;
 use crate::net::parse_address;
@@ -155,7 +155,8 @@ pub struct OutdatedProvider {
     /// The provider's name and installed version.
     pub installed: String,
     pub needed: &'static str,
-    pub upgrade: Command,
+    /// How to get a version that is new enough.
+    pub upgrade: Hint,
 }
 
 /// The controller that removes a finalizer from a claim or an IPAddress.

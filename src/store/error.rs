@@ -133,6 +133,10 @@ impl ApiError {
                  use the proxy's http:// address.",
                 )
             }
+            Self::Unreachable(cause) if cause.contains("invalid peer certificate") => (
+                format!("cannot verify the certificate of {server} (context {context}){through}: {self}"),
+                "Check the server's address and its certificate authority in the kubeconfig.",
+            ),
             _ => (
                 format!("cannot reach {server} (context {context}){through}: {self}"),
                 "Check that the management cluster is running, and that --context names the right cluster.",
@@ -158,8 +162,8 @@ impl From<ApiError> for Failure {
                 failure.hint("Upgrade the plugin, or make the change with kubectl.")
             }
             _ if error.is_webhook_down() => failure.hint(
-                "The provider's webhook is not responding, so its objects cannot be changed. Start the \
-                 provider's controller manager, and run the command again.",
+                "An admission webhook is not responding. Start the controller that serves the webhook, \
+                 usually the provider's controller manager, and run the command again.",
             ),
             _ if error.is_transient() => {
                 failure.hint("Run the command again when the API server is healthy.")

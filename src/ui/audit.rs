@@ -16,11 +16,13 @@ pub fn report(ui: &Ui, verdict: &FindingsReport, summary: String, is_wide: bool)
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
     let pointer = findings.first().map(|finding| super::explanation::pointer(ui, finding.code));
+    let pointer = pointer.map(|text| ui.data_paragraph("", DIM, text));
     sections + &pointer.unwrap_or_default() + &ui.data_paragraph("", Style::new(), summary)
 }
 
-/// The last line of `check`. `is_for_move` is set for `check --move`.
-pub fn summary(verdict: &FindingsReport, scope: &Scope, is_for_move: bool) -> String {
+/// The last line of `check`. `is_for_move` is set for `check --move`. `has_ignored` says that `--ignore` or an
+/// annotation has hidden some findings.
+pub fn summary(verdict: &FindingsReport, scope: &Scope, is_for_move: bool, has_ignored: bool) -> String {
     let findings = verdict.findings;
     let count = |severity, noun| {
         let number = findings.iter().filter(|finding| finding.severity == severity).count();
@@ -37,8 +39,12 @@ pub fn summary(verdict: &FindingsReport, scope: &Scope, is_for_move: bool) -> St
     } else {
         scope.place()
     };
-    let is_ready =
-        is_for_move && findings.is_empty() && verdict.complete && !scope.files_only && !is_narrowed;
+    let is_ready = is_for_move
+        && findings.is_empty()
+        && verdict.complete
+        && !scope.files_only
+        && !is_narrowed
+        && !has_ignored;
     let claim = match &scope.namespace {
         Some(namespace) if is_ready => format!("Namespace {namespace} is ready for clusterctl move"),
         None if is_ready => "All namespaces are ready for clusterctl move".to_owned(),

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use strum::VariantArray;
 
-use super::{BOLD, CYAN, DIM, Ui, styled};
+use super::{BOLD, CYAN, Ui, styled};
 use crate::advice::Code;
 
 /// The manual's text for one code, fitted to the terminal. Its commands start with `program`.
@@ -31,8 +31,8 @@ pub fn index(ui: &Ui) -> String {
     codes.into_iter().map(entry).collect()
 }
 
-/// The line below a report that leads to `explain`, with one of the report's codes as the example.
+/// The sentence below a list of findings that leads to `explain`, with one of their codes as the example.
 pub(super) fn pointer(ui: &Ui, example: Code) -> String {
     let program = ui.invocation.borrow().program;
-    ui.data_paragraph("", DIM, format!("For more about a code, run for example: {program} explain {example}"))
+    format!("To see the cause and fix of a finding, run for example: {program} explain {example}")
 }

@@ -122,8 +122,7 @@ fn advice(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> 
     };
     let mut command_text = lines(fixes, "run");
     if !unconfirmed_fixes.is_empty() {
-        let condition =
-            "The plugin cannot tell whether the following suits the NIC's network. Check before you run it:";
+        let condition = "The plugin cannot tell whether the fix below suits the NIC's network. Check that before you run it:";
         command_text += &ui.data_paragraph("  ", DIM, condition);
         command_text += &lines(unconfirmed_fixes, "   ");
     }
@@ -131,8 +130,8 @@ fn advice(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> 
         let fix = first.commands().nth(alternative)?;
         let room = fix.room?;
         let advice = format!(
-            "The pool in this command has enough free addresses for only {room} of these {}. To fix the first \
-             one, run",
+            "The pool in the following command has enough free addresses for only {room} of these {} \
+             Machines. To fix the first Machine, run",
             group.all.len()
         );
         Some(Hint::run(advice, fix.clone()))

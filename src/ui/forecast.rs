@@ -14,13 +14,17 @@ const MOST_OF_A_CODE: usize = 3;
 pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
     let (passing, lasting): (Vec<_>, Vec<_>) =
         findings.iter().partition(|finding| finding.code.consequence() == Consequence::Passing);
+    let example = lasting.first().map(|finding| finding.code);
     show_by_code(ui, lasting, in_full, |finding| {
-        let text = format!("After this change, {}", finding.sentence_with_code());
+        let text = format!("After this change, {} [{}]", finding.clause(), finding.code);
         match finding.severity {
             Severity::Info => ui.paragraph("Note: ", DIM, text),
             _ => ui.paragraph("Warning: ", YELLOW, text),
         }
     });
+    if let Some(code) = example {
+        ui.show(&ui.paragraph("", DIM, super::explanation::pointer(ui, code)));
+    }
     if !passing.is_empty() {
         let codes = words::join(BTreeSet::from_iter(passing.iter().map(|finding| finding.code)), " and ");
         let text = format!("`check` will report {codes} until the controllers have processed this change.");

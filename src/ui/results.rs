@@ -71,7 +71,11 @@ impl<'a> Report<'a> {
         let line = |change: &JobResult| {
             let addresses =
                 change.addresses.iter().filter(|address| !Host::Address(**address).is_in(change.summary));
-            let addresses: String = addresses.map(|address| format!(", {address}")).collect();
+            let addresses = match Vec::from_iter(addresses).as_slice() {
+                [] => String::new(),
+                [address] => format!("; address: {address}"),
+                several => format!("; addresses: {}", words::join(several, ", ")),
+            };
             let verdict = match change.outcome {
                 Outcome::Changed => styled(GREEN, "done"),
                 Outcome::Unchanged => styled(DIM, "unchanged"),

@@ -34,7 +34,7 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// The held machines are spread evenly, and have one NIC with no address source.
+    /// The waiting machines are spread evenly, and have one NIC with no IP configuration.
     pub fn new(machines: usize, held: usize) -> Self {
         Self { machines, held }
     }

@@ -183,7 +183,7 @@ fn reading() {
     let proxy = site.proxy(|_| Fault::Pass);
     site.command(&["status", "-n", "site-3"]).kubeconfig(&proxy.kubeconfig).run().success();
     let job = format!(
-        "`status -n`: {} requests (target: 15, and 2 for each of {held} held)",
+        "`status -n`: {} requests (target: 15, and 2 for each of {held} waiting)",
         proxy.requests().len()
     );
     report(&job, status, "`kubectl get machines -n`", machines, (1.0, None));

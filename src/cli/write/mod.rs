@@ -179,6 +179,14 @@ fn check_all_or_nothing(session: &Session, runs: &[Run]) -> Result<()> {
 fn replace_with_replanned(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     let mut by_subject: HashMap<Key, Vec<Job>> = HashMap::new();
     jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
+    // A job that had nothing to do must not pass for another job of its subject that has changed.
+    for run in runs.iter().filter(|run| run.job.steps.is_empty()) {
+        if let Some(jobs) = by_subject.get_mut(&run.job.subject)
+            && let Some(position) = jobs.iter().position(|job| job.steps.is_empty())
+        {
+            jobs.remove(position);
+        }
+    }
     for run in runs.iter_mut().filter(|run| run.has_work()) {
         let jobs = by_subject.entry(run.job.subject.clone()).or_default();
         // Several jobs can have one subject. Their writes tell them apart, and otherwise their order does.
@@ -229,6 +237,10 @@ fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writin
             let output = (!writing.is_dry_run()).then(|| manifests.borrow().render(format));
             let output = output.transpose().map_err(Failure::unusable)?;
             ui.show(&report.lines());
+            let has_changes = runs.iter().any(|run| !run.job.steps.is_empty());
+            if has_changes && !writing.is_dry_run() && manifests.borrow().check_are_files().is_ok() {
+                ui.say("The edited manifests go to stdout, and no file is changed. To change the files, add --in-place.");
+            }
             ui.bytes(&output.unwrap_or_default());
         }
         None if ui.structured(writing.output, &report) => {}
@@ -268,5 +280,36 @@ impl Observer for TerminalObserver<'_> {
         }
         Ok(self.without_controller
             || self.may_ask && self.ui.confirm("Allocate the address without the IPAM controller?")?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::{Draft, Kind};
+    use crate::plan::Step;
+
+    /// A job on one subject that creates the named object, or has nothing to do.
+    fn job(creates: Option<&str>, summary: &str) -> Job {
+        let key = |name: &str| Key::new(Kind::known("", "ConfigMap"), "t", name);
+        let steps = Vec::from_iter(creates.map(|name| Step::Create(Draft::of(key(name), json!({})))));
+        Job { steps, ..Job::new(&key("subject"), "subject", summary) }
+    }
+
+    #[test]
+    fn jobs_of_one_subject_are_found_again_by_their_writes_whatever_their_summaries_say() {
+        let mut runs = [Run::new(job(Some("a"), "first")), Run::new(job(Some("b"), "second"))];
+        replace_with_replanned(&mut runs, vec![job(Some("b"), "first"), job(Some("a"), "second")], |it| it);
+        assert!(runs.iter().all(|run| run.failure.is_none()));
+        assert_eq!(runs.map(|run| run.job.summary), ["second", "first"]);
+    }
+
+    #[test]
+    fn a_job_that_has_changed_fails_although_another_job_of_its_subject_has_nothing_to_do() {
+        let mut runs = [Run::new(job(None, "idle")), Run::new(job(Some("a"), "busy"))];
+        replace_with_replanned(&mut runs, vec![job(None, "idle"), job(Some("b"), "busy")], |it| it);
+        assert_eq!(runs.map(|run| run.failure.map(|it| it.kind)), [None, Some(FailureKind::Overtaken)]);
     }
 }

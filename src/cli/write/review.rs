@@ -58,7 +58,8 @@ impl Review<'_> {
         if session.api.is_none() && allocates {
             ui.warn(
                 "The addresses are allocated only in these files. Until you apply the files, the cluster can \
-                 assign the same addresses to something else, and `kubectl apply` does not detect that.",
+                 assign the same addresses to something else, and `kubectl apply` does not detect that. \
+                 Just before you apply the files, run `check -f` on them without --local.",
             );
         }
         let remaining = jobs_with_work(runs);

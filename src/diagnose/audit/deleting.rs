@@ -20,6 +20,11 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) -
             .warning()
     };
     let names = words::join(finalizers.iter().map(|item| item.finalizer), " and ");
+    let remaining = if finalizers.len() == 1 {
+        format!("the finalizer {names} remains")
+    } else {
+        format!("the finalizers {names} remain")
+    };
     let reasons = finalizers
         .iter()
         .map(|item| format!("the finalizer {} remains because {}", item.finalizer, item.why));
@@ -27,14 +32,14 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) -
     Some(match claim_use {
         _ if finalizers.is_empty() => return None,
         ClaimUse::Used { how, .. } => {
-            finding(format!("the finalizer {names} remains, and the address is still {how}")).hint(
-                "Do not remove the finalizer. Unless the Machine is already being deleted, replace it, \
+            finding(format!("{remaining}, and the address is still {how}")).hint(
+                "Do not remove any finalizer. Unless the Machine is already being deleted, replace it, \
                  because the pool may assign its address to another Machine.",
             )
         }
         ClaimUse::Unproven(doubt) | ClaimUse::Moved(doubt) => {
-            finding(format!("the finalizer {names} remains, and the address may be in use because {doubt}"))
-                .hint("Do not remove the finalizer until you know that nothing uses the address.")
+            finding(format!("{remaining}, and the address may be in use because {doubt}"))
+                .hint("Do not remove any finalizer until you know that nothing uses the address.")
         }
         _ if finalizers.iter().any(|item| !item.is_stale && !item.awaits_controller) => finding(reasons).hint(
             "If the Cluster or pool is paused, unpause it. Otherwise check the logs of the controller that \

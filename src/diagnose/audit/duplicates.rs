@@ -156,7 +156,7 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, address_users: &[AddressUser<
             finding
         } else {
             finding.hint(format!(
-                "If the users are on isolated networks, annotate the Clusters and pools of each network with \
+                "If the objects are on isolated networks, annotate the Clusters and pools of each network with \
              {NETWORK}=NAME instead."
             ))
         },
@@ -167,9 +167,9 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, address_users: &[AddressUser<
 fn advice<'a>(audit: &Audit<'a>, address: IpAddr, severity: Severity, users: &[&AddressUse<'a>]) -> Hint {
     let mut machines = Vec::from_iter(users.iter().filter(|user| user.machine.is_some()));
     if machines.is_empty() {
-        return "Change the address of all but one of these users.".into();
+        return "Change the address of all but one of these objects.".into();
     }
-    let in_general = "Change the address of all but one of these users. A Machine that has booted cannot \
+    let in_general = "Change the address of all but one of these objects. A Machine that has booted cannot \
                       change its address, and must be replaced.";
     // A Machine that has an IPAddress has the better right to the address.
     machines

@@ -90,8 +90,8 @@ impl Audit<'_> {
 fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, why: &str) -> Finding {
     let finding = if audit.sees_one_namespace() {
         let message = format!(
-            "{} may have leaked: {why}. The files cover only one namespace, so a user in another namespace \
-             cannot be ruled out",
+            "{} may have leaked: {why}. The files cover only one namespace, so an object in another \
+             namespace may still use the address",
             entry.label()
         );
         Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Info)
@@ -120,7 +120,7 @@ fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, why: &str) -> Finding {
 fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, by: &Key, how: &str) -> Finding {
     let lack = if entry.claim.is_some() { "ownerReference" } else { "claim" };
     let message = format!(
-        "{} is {how}, but has no {lack}, so it will not be freed when its user is deleted",
+        "{} is {how}, but has no {lack}, so it will not be freed when the object that uses it is deleted",
         entry.label()
     );
     let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).warning();

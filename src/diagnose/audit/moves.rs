@@ -113,8 +113,8 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) 
     let is_unused = matches!(claim_use, ClaimUse::Unused(_));
     let harm = match &hazard {
         MoveHazard::Reallocated => {
-            "the claim names no Cluster, so the target may allocate a new address for \
-                                it before its IPAddress is copied"
+            "the claim does not name a Cluster, so the target management cluster may allocate a new address \
+             for the claim before its IPAddress is copied"
                 .into()
         }
         // A deletion normally ends within moments. If it does not, `stuck-deleting` reports it.

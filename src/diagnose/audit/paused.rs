@@ -40,8 +40,8 @@ pub(super) fn withhold(audit: &Audit, found: &mut Vec<Finding>) {
     found.extend(withheld.into_iter().map(|(key, codes)| {
         let codes = words::join(codes, ", ");
         let message = format!(
-            "{key} is paused, so these findings are not shown, because objects can be missing for a while \
-             during `clusterctl move`: {codes}"
+            "{key} is paused, so some findings ({codes}) are not shown: they can be false during `clusterctl \
+             move`, while objects are missing"
         );
         Finding::new(Code::ClusterPaused, key, message)
             .severity(if audit.is_preflight { Severity::Error } else { Severity::Info })

@@ -52,7 +52,7 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
         ),
         _ => finding.hint(format!(
             "Remove these addresses from one of the pools. If the pools are on isolated networks, annotate \
-             each with its own {NETWORK}=NAME instead."
+             them with {NETWORK}=NAME instead, using a different NAME for each."
         )),
     })
 }

@@ -67,7 +67,7 @@ fn overlap(pool: &Pool, other: &Pool) -> Finding {
     let whose = if pool.generator.is_some() && other.generator.is_some() { "Clusters" } else { "pools" };
     let hint = format!(
         "Remove these addresses from one of the pools. If the {whose} are on isolated networks, annotate \
-         each with its own {NETWORK}=NAME instead."
+         them with {NETWORK}=NAME instead, using a different NAME for each."
     );
     finding(Code::PoolOverlap, pool, message).affecting([pool.key(), other.key()]).hint(hint)
 }
@@ -103,8 +103,8 @@ fn shared_names(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let global = inventory.pools.named("", &key.name).filter(is_claimed_here);
     let clash = |other: &Pool| {
         let message = format!(
-            "{key} has the same name as {}, so its IPAM controller also allocates addresses for the other \
-             pool's claims, from the wrong pool",
+            "{key} has the same name as {}, so claims for the second pool can get addresses from the first \
+             pool, whose IPAM controller matches pools only by name",
             other.key()
         );
         finding(Code::PoolNameShared, pool, message)
@@ -219,7 +219,7 @@ fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let age = words::span(audit.clock.seconds_since(since));
     let names = words::join(&pool.object.finalizers, " and ");
     let message =
-        format!("{key} has been stuck in deletion for {age}: the finalizer {names} remains because {why}");
+        format!("{key} has been stuck in deletion for {age}: its finalizers ({names}) remain because {why}");
     let hint = "Switch the pool's Machines to another pool with `kubectl netplan template`, free its other \
                 addresses with `kubectl netplan release`, and check that the IPAM controller is running.";
     Some(finding(Code::StuckDeleting, pool, message).warning().hint(hint))

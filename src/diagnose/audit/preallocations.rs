@@ -37,8 +37,8 @@ pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
             Command::new("claim").target("host/NAME").namespace(&key.namespace).option("--pool", &key.name);
         let finding = Finding::new(Code::PinFollowsIndex, key, message).severity(Severity::Info).pool(key);
         found.push(finding.suggest(
-            "To keep an address with one host, remove its index-based preallocation from the pool, then \
-             replace NAME and run",
+            "To keep an address with one host, remove the address's index-based preallocation from the pool. \
+             Then replace NAME with the BareMetalHost's name and run",
             preallocation,
         ));
     }

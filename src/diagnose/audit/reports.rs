@@ -155,8 +155,9 @@ fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Address
         Some(other) => format!("it is {other}"),
         None => format!("{} has no IPAddress for it and may assign it again", pool.key()),
     };
-    let instead =
-        own.map_or(String::new(), |own| format!(". The address that is allocated for the Machine is {own}"));
+    let instead = own.map_or(String::new(), |own| {
+        format!(". The Machine that reports the address was allocated {own} instead")
+    });
     let message = format!("{address} is {report}, but {state}{instead}");
     let finding =
         Finding::of_address_use(Code::AddressDrift, report, message).address(address).pool(pool.key());

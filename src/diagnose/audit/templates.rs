@@ -114,7 +114,7 @@ fn unaddressed(
         match &advice {
             Some(advice) => finding.suggest(
                 "Unless you assign each Machine's address by hand, fix the template, which replaces its \
-                 Machines. Add --pool POOL, --dhcp or --no-ip to this command",
+                 Machines. Add --pool POOL, --dhcp or --no-ip to the following command and run it",
                 advice.clone().option("--nic", index),
             ),
             None => finding

@@ -268,7 +268,8 @@ pub(super) fn pool_problem(pools: &Pools, pending: &PendingAllocation) -> Option
             let cause = format!("pool {name} {absent}");
             let needs_pool =
                 providers::behaviour(&pending.subject.kind).is_some_and(|it| it.claims_need_pool);
-            let reason = if needs_pool { "The claim is created only after its pool exists. " } else { "" };
+            let reason =
+                if needs_pool { "The IPAddressClaim is created only after its pool exists. " } else { "" };
             let hint = match create_command(reference) {
                 Some(create) => Hint::run(
                     format!("{reason}To create {reference}, replace FIRST-LAST, N and IP and run"),

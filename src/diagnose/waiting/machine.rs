@@ -148,8 +148,8 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let rejections =
         guest.iter().flat_map(|guest| &guest.rejections).map(|ConfigError { problem, advice, .. }| {
             format!(
-                "Even after the NIC has an address, netplan will reject the network configuration of the \
-                 guest OS: {problem}. {advice}"
+                "Even after the NIC has an address, the guest OS's netplan will reject the network \
+                 configuration: {problem}. {advice}"
             )
             .into()
         });

@@ -173,8 +173,7 @@ fn pending_despite_free_addresses(pools: &Pools, pending: &PendingAllocation, po
         Controller::TooOld(OutdatedProvider { installed, needed, upgrade }) => {
             let problem = format!("but {installed} ignores IPAddressClaims, which require {needed} or later");
             let finding = pending.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
-            let advice = format!("So that new claims get addresses, install {needed} or later");
-            finding.fixes([fulfil_command]).suggest(advice, upgrade)
+            finding.fixes([fulfil_command]).hint(upgrade)
         }
         _ if error.is_some() && ipam.never_retries_failed_claims() => {
             let problem =

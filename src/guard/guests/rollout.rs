@@ -196,7 +196,7 @@ impl GuestReporter<'_> {
                 Code::SubnetChanged,
                 format!(
                     "{subject} is on {network}, where no Machine is known to run, so the network's name \
-                     and subnet could not be verified"
+                     and subnet could not be verified; check both with your network's administrator"
                 ),
             ),
         };

@@ -240,8 +240,8 @@ impl GuestNetwork {
             && !self.may_gain_nameservers();
         has_none.then(|| {
             let advice =
-                "Set a name server with --dns, unless the OS image or the bootstrap configuration already \
-                 sets one.";
+                "Set a name server with the --dns flag of `template` or `claim`, unless the OS image or the \
+                 bootstrap configuration already sets one.";
             Problem::new(ProblemKind::NoNameServer, "gets no name server".into(), advice)
         })
     }
@@ -251,7 +251,9 @@ const ON_DHCP_NETWORK: &str = "ignored if the OS image uses netplan, because the
 const FROM_DHCP: &str = "Configure this setting on the DHCP server, or give the link a pool instead of DHCP.";
 
 fn rejected(ConfigError { link, problem, advice }: &ConfigError) -> Problem {
-    let ending = format!("gets no network at all, because netplan rejects its configuration: {problem}");
+    let ending = format!(
+        "gets no network at all, because the guest OS's netplan rejects its configuration: {problem}"
+    );
     Problem::new(ProblemKind::Invalid, ending, advice).on(*link)
 }
 

@@ -232,14 +232,13 @@ impl NicEdit {
         let is_moved = |(place, pool): &(usize, &Key)| old.contains(pool) && old.get(*place) != Some(pool);
         match nic.pools.iter().enumerate().find(is_moved) {
             Some((_, pool)) if self.has_numbered_claims => Err(refusal!(
-                "NIC {} also gets an address from {pool}, whose IPAddressClaim is named after the pool's \
-                 position in the NIC's list; the change would move the pool, and the NIC would lose that \
-                 address",
+                "NIC {} would lose its address from {pool}: the change would move the pool to another \
+                 position in the NIC's list of pools, and that position is part of the IPAddressClaim's name",
                 self.index
             )
             .hint(
-                "Use --pool to replace the other pool instead of removing it, or change both address \
-                 families in one command.",
+                "Instead of removing a pool from the NIC, replace that pool with --pool. Or change both \
+                 address families in one command.",
             )),
             _ => Ok(()),
         }
@@ -291,7 +290,7 @@ pub fn unread_values(before: &[Nic], after: &[Nic]) -> Vec<String> {
     let changed = before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new);
     let unread = changed.filter(|(_, (_, nic))| !nic.unreadable.is_empty()).map(|(index, (_, nic))| {
         let values = words::join(nic.unreadable.iter().map(|(_, text)| format!("{text:?}")), " and ");
-        format!("NIC {index} has {values}, which this plugin cannot interpret and leaves unchanged.")
+        format!("The settings of NIC {index} contain {values}, which this plugin cannot interpret and leaves unchanged.")
     });
     unread.collect()
 }

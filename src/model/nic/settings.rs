@@ -206,7 +206,9 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
             || is_static(family) && nic.addresses != before.addresses
         {
             check_gateway(gateway, &nic.addresses).map_err(|problem| {
-                Failure::refused(problem).hint("Pass the address of the subnet's router with --gateway.")
+                Failure::refused(problem).hint(
+                    "With --gateway, pass the address of the router in the same subnet as the NIC's address.",
+                )
             })?;
         }
     }

@@ -293,8 +293,8 @@ impl<'a> Allocator<'a> {
                 pool.key()
             )
             .hint(
-                "Replace the variables with their values first. Or only refer to the pool without \
-                 allocating an address, as `template --pool` does.",
+                "Replace each ${VARIABLE} in the pool's manifest with its value first, for example with \
+                 `clusterctl generate` or `flux envsubst`. Only `template --pool` works without that.",
             );
         }
         let coverage = &self.inventory.coverage;

@@ -182,8 +182,10 @@ impl<'a> Allocator<'a> {
                 .suggest("Choose another address. To see everything that uses this address, run", show));
         }
         if let Some(key) = self.gateways.get(&(address, network)) {
-            return Err(refusal!("this command also sets {address} as the gateway of {key}")
-                .hint("Correct the address or the gateway."));
+            return Err(refusal!(
+                "the address cannot be used, because this command also sets {address} as the gateway of {key}"
+            )
+            .hint("Correct the address or the gateway."));
         }
         let mut earlier = self.given.get(&address).into_iter().flatten();
         let rival =

@@ -33,8 +33,9 @@ pub(super) fn add(
         if !target.infra_takes_endpoint && !writer.only_protects {
             let kind = &infra.key.kind;
             job.warn(format!(
-                "{kind} is not known to have the field {FIELD}, so the endpoint is set only on the \
-                 Cluster."
+                "The infrastructure cluster's kind, {kind}, is not known to have the field {FIELD}, so the \
+                 endpoint is set only on the Cluster. If that provider expects the endpoint in a field of its \
+                 own, set that field yourself."
             ));
         }
     }

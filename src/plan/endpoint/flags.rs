@@ -18,8 +18,8 @@ impl EndpointWriter {
                 [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
             return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
                 Some((flag, _)) => Err(refusal!(
-                    "{flag} cannot be used, because the Cluster's ClusterClass manages those fields and \
-                     would revert the change"
+                    "{flag} cannot be used, because the Cluster's ClusterClass manages the fields that \
+                     {flag} sets, and would revert the change"
                 )
                 .hint(
                     "Add a variable and a patch for those fields to the ClusterClass. To write the \

@@ -114,7 +114,7 @@ pub(super) fn search(
     if !target.unread.is_empty() {
         let unread = words::some_of(&target.unread, 6);
         job.warn(format!(
-            "The old endpoint {sought} may also be in objects that could not be read: {unread}. Check \
+            "The old endpoint ({sought}) may also be in objects that could not be read: {unread}. Check \
              those objects yourself."
         ));
     }

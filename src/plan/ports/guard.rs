@@ -98,7 +98,7 @@ impl PortPlanner<'_, '_> {
             "Ask the switch's administrator why the port is being deleted."
         } else {
             "The port's entry in its Switch object sets this rule. Choose a setting that the entry \
-             allows, or ask the switch's administrator to edit the entry, which resets the port."
+             allows, if there is one, or ask the switch's administrator to edit the entry, which resets the port."
         };
         Err(refusal!("port {} {objection}", port.object.name()).hint(hint))
     }
@@ -117,8 +117,11 @@ impl PortPlanner<'_, '_> {
             return Ok(());
         };
         let show = Command::new("switch-port limit").target(tenant);
-        Err(Failure::refused(problem)
-            .suggest("Choose VLANs within the namespace's limit. To see the limit, run", show))
+        Err(Failure::refused(problem).suggest(
+            "Choose VLANs within the namespace's limit. If the limit is wrong, ask an administrator to \
+                 correct it. To see the limit, run",
+            show,
+        ))
     }
 }
 

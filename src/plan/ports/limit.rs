@@ -14,9 +14,8 @@ const SHARE: &str = "Choose other VLANs, or add --shared if the namespaces are m
 pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_shared: bool) -> Result<Job> {
     let object = &tenant.object;
     let name = tenant.object.name();
-    let summary = range
-        .as_ref()
-        .map_or("VLAN limit annotation removed".into(), |it| format!("may use {}", it.phrase()));
+    let summary =
+        range.as_ref().map_or("has no VLAN limit annotation".into(), |it| format!("may use {}", it.phrase()));
     let mut job = Job::new(&object.key, format!("Namespace {name}"), summary);
     let present = object.annotation(VLANS_ANNOTATION).map(VlanSet::read);
     if present == range.clone().map(Ok) {

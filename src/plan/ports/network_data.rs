@@ -47,7 +47,7 @@ impl PortPlanner<'_, '_> {
             let Some(need) = needs.of(&step.port.nic) else { continue };
             if let Some(problem) = network_data_conflict(need, step, step.before, step.setting()) {
                 let advice = step.setting().map_or(
-                    "Delete the host's Machine first.",
+                    "The host needs these VLANs for as long as it has a Machine. Clear the port only after that Machine has been deleted.",
                     |_| "Keep the VLANs that the host uses on the port.",
                 );
                 job.risk(

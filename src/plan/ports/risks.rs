@@ -100,7 +100,8 @@ impl PortPlanner<'_, '_> {
                          could not be read"
                     ),
                     format!(
-                        "You need permission to read {}. The role netplan-viewer grants it.",
+                        "Check that you have permission to read {} objects, which the role netplan-viewer \
+                         grants, and that none of them is malformed.",
                         kind.qualified()
                     ),
                 ));
@@ -124,7 +125,7 @@ impl PortPlanner<'_, '_> {
             notes.push(match home == Some(tenant) {
                 true => Note::Warning(
                     format!(
-                        "The port of {name} moves from an attachment in namespace {previous} to one in \
+                        "The port of {name} will stop using {old}, and will get its VLANs from \
                          the host's own namespace, {tenant}."
                     )
                     .into(),

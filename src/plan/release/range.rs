@@ -23,10 +23,11 @@ pub(super) fn risk<'a>(
             _ if entry.is_kept() => others.push(format!("{label} (annotated {})", marks::KEEP)),
             _ if entry.is_interrupted() => {}
             Some(Purpose::Reservation) => {
-                blocks.insert(format!(
-                    "the reservations for {}{cluster}",
-                    entry.reason().unwrap_or("no reason")
-                ));
+                let reason = match entry.reason() {
+                    Some(reason) => format!("with the reason {reason:?}"),
+                    None => "without a reason".to_owned(),
+                };
+                blocks.insert(format!("the reservations{cluster} {reason}"));
             }
             Some(Purpose::Endpoint) => others.push(format!("{label} (the endpoint{cluster})")),
             _ => others.extend(

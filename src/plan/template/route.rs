@@ -193,7 +193,7 @@ fn copy_worker_class(
     if !class.object.is_from_file() {
         job.warn(format!(
             "This blocks later updates of {key} from a manifest that lacks worker class {name}: `kubectl \
-             apply` fails with \"{}\". Copy the changes of the class into its manifest, or run this \
+             apply` fails with \"{}\". Make the same changes in the ClusterClass's manifest, or run this \
              command with -f on the manifests instead.",
             slot::REMOVAL_ERROR
         ));

@@ -37,7 +37,7 @@ fn changes(edit: &InfraEdit) -> Vec<String> {
         warnings.push(
             "An outbound load balancer with a public IP is added, so that the control plane keeps its \
              outbound connectivity. If your network provides that in another way, remove \
-             controlPlaneOutboundLB."
+             spec.networkSpec.controlPlaneOutboundLB from the AzureCluster."
                 .into(),
         );
     }

@@ -191,11 +191,13 @@ fn check_attachable(
     }
     let Cabling { switch, chassis: None, .. } = change.cabling()? else { return Ok(None) };
     let guess = words::did_you_mean(switch, fabric.switching().chassis.iter().map(|it| it.object.name()));
-    Err(refusal!("baremetal-operator needs the MAC address of switch {switch}, which is unknown{guess}")
-        .hint(
-            "Pass --switch with the name of a BareMetalSwitch or the switch's MAC address, and \
+    Err(refusal!(
+        "baremetal-operator needs the MAC address of switch {switch}, but that address is unknown{guess}"
+    )
+    .hint(
+        "Pass --switch with the name of a BareMetalSwitch or the switch's MAC address, and \
              --port with the port's name.",
-        ))
+    ))
 }
 
 /// Adds the notes about what a change causes, and the check that `--wait` follows.
@@ -238,8 +240,8 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, c
     }
     if reconciler == Reconciler::Unknown && inventory.coverage.is_live && host.verdict.is_none() {
         notes.push(Note::Warning(
-            "The version of baremetal-operator could not be determined. v0.14 stores this setting but \
-             never applies it."
+            "The version of baremetal-operator could not be determined. Check that it is v0.15 or \
+             later, because v0.14 stores port settings but never applies them to the switch."
                 .into(),
         ));
     }

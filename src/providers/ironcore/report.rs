@@ -39,11 +39,12 @@ impl Verdict {
             Self::Accepted => Progress::Done,
             Self::Pending(why) => Progress::Pending(why),
             Self::NotImplemented => Progress::Failed(format!(
-                "{key} is stored but will never reach the switch, because {UNIMPLEMENTED}"
+                "{key} is stored but will never reach the switch, because {UNIMPLEMENTED}; ask the switch's \
+                 administrator how to make this change"
             )),
             Self::Rejected(error) => Progress::Failed(format!(
                 "{key} could not be applied to the switch, and the controller may retry until you undo \
-                 the change: {error}"
+                 the change. The controller reports: {error}"
             )),
         }
     }

@@ -67,7 +67,8 @@ impl<'a> Vlans<'a> {
             )),
             false => Ok(Some(Note::Warning(
                 format!(
-                    "Check that switch {} has {}. No VLAN object confirms this.",
+                    "Check that switch {} has {}. The plugin cannot check this without VLAN objects, and the \
+                     port passes no traffic in a VLAN that the switch does not have.",
                     device.name,
                     missing.phrase()
                 )

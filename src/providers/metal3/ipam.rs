@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ADDRESS, CLAIM, POOL, pool};
 use crate::advice::Result;
+use crate::advice::{Command, Hint};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Entry, Inventory, Pool};
 use crate::net::AddressSet;
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
@@ -167,13 +168,26 @@ impl Ipam for Metal3 {
     fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<OutdatedProvider> {
         let named = |name: &str| inventory.installed.iter().find(|provider| provider.object.name() == name);
         // Until v1.9, Metal3 IPAM was bundled with CAPM3.
-        let provider = named("ipam-metal3").or_else(|| named("infrastructure-metal3"))?;
-        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS).then(|| {
-            OutdatedProvider {
-                installed: format!("Metal3 IPAM {}", provider.version),
-                needed: "v1.10",
-                upgrade: self.install_command(),
-            }
+        let separate = named("ipam-metal3");
+        let provider = separate.or_else(|| named("infrastructure-metal3"))?;
+        if *claim == CLAIM || provider.minor_release()? >= FIRST_TO_SERVE_CAPI_CLAIMS {
+            return None;
+        }
+        let upgrade = match separate {
+            Some(_) => Hint::run(
+                "So that new claims get addresses, upgrade Metal3 IPAM. To see the available upgrades, run",
+                Command::clusterctl("upgrade plan"),
+            ),
+            None => Hint::run(
+                "So that new claims get addresses, upgrade CAPM3 to v1.10 or later, which no longer includes \
+                 the IPAM controller. Then install that controller by running",
+                self.install_command(),
+            ),
+        };
+        Some(OutdatedProvider {
+            installed: format!("Metal3 IPAM {}", provider.version),
+            needed: "v1.10",
+            upgrade,
         })
     }
 

@@ -19,7 +19,8 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
             if settings.has_balancer { "the cluster" } else { "the control-plane Machine that has it" };
         let warning = format!(
             "CAPO will delete floating IP {address} when {when} is deleted. Setting {} would prevent \
-             that, but CAPO does not allow it now. To keep the floating IP, disassociate it before then.",
+             that, but CAPO does not allow setting that field now. To keep the floating IP, disassociate it \
+             before {when} is deleted.",
             fields(infra).floating_ip
         );
         notes.push(Note::Warning(warning.into()));

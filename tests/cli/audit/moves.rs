@@ -10,6 +10,7 @@ fn the_preflight_fails_until_its_fix_has_run() {
         .success()
         .stderr_has("--attach");
     let report = site.netplan(&["check", "--move", "-o", "json"]).code(1).json();
+    site.netplan(&["check", "--move", "--ignore", "move-unsafe"]).success().stdout_lacks("ready");
     run_fix(&site, &report["findings"][0]);
     site.netplan(&["check", "--move"])
         .success()

@@ -173,3 +173,13 @@ fn a_killed_release_of_young_reservations_is_finished_by_its_rerun() {
         assert!(batches.flatten().take_while(|was_stopped| *was_stopped).count() >= 3);
     }
 }
+
+#[test]
+fn a_machine_that_only_announces_a_reserved_address_is_not_advised_to_be_deleted() {
+    let (site, pool) = site_with_pool();
+    pooled(&site, "m", &pool, &site.ip(0, 10), &[&site.ip(0, 10), &site.ip(0, 12)]);
+    site.bind(&site.claim("vip", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 12));
+    let release = |host| site.netplan(&["release", &site.ip(0, host), "-y"]);
+    release(12).code(1).stderr_has("reported as in use by Machine").stderr_lacks("delete Machine");
+    release(10).code(1).stderr_has("delete Machine");
+}

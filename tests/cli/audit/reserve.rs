@@ -22,7 +22,7 @@ fn a_reservation_is_made_once_shown_and_released() {
             .stdout_has("unchanged");
         reserve(&site, &["--pool", pool, "--reason", "DNS", "--address", &ip])
             .code(1)
-            .stderr_has("already reserved (NFS)");
+            .stderr_has("already reserved (reason: NFS)");
         let row = site.netplan(&["addresses", &ip, "-o", "json"]).json()["items"][0].take();
         assert_eq!((&row["source"], &row["reason"]), (&json!("reservation"), &json!("NFS")));
         site.netplan(&["check", "--move"]).success().stdout_has("is ready for clusterctl move");

@@ -24,7 +24,7 @@ fn ctrl_c_during_a_batch_says_what_was_done() {
     for change in items(&report["changes"]) {
         let is_patched = site.devices(text(&change["object"]["name"])) != json!([held_nic()]);
         let done = change["done"].to_string();
-        if !done.contains("possibly changed") {
+        if !done.contains("started to change") {
             assert_eq!(
                 [done.contains("patched"), change["outcome"] == "changed"],
                 [is_patched; 2],

@@ -25,7 +25,7 @@ fn after_setup(site: &Site, line: &str) -> Run {
     site.shell(&format!("kubectl netplan setup >/dev/null && {line}"))
 }
 
-/// Creates a cluster with the held machine `m` and the pool `nodes`.
+/// Creates a cluster with the waiting machine `m` and the pool `nodes`.
 fn hold_a_machine(site: &Site) {
     site.cluster("edge").create();
     site.pool("nodes", 0, 10, 20).create();

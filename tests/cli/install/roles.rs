@@ -305,7 +305,7 @@ impl Role {
     }
 }
 
-/// A site with a held machine, in a lab that has the roles and no other test's odd objects.
+/// A site with a waiting machine, in a lab that has the roles and no other test's odd objects.
 fn site() -> Site {
     static LAB: OnceLock<Lab> = OnceLock::new();
     let site = Site::on(LAB.get_or_init(|| {
@@ -424,7 +424,8 @@ fn an_operator_who_sees_one_namespace_gives_out_an_address_only_by_accepting_the
 
 #[test]
 fn an_operator_changes_nothing_in_another_namespace() {
-    let (site, other) = (site(), site());
+    let other = site();
+    let site = site();
     let line = format!("claim m --dhcp -y -n {}", other.namespace);
     run_as(&site, &user_with(&site, Role::Operator), &line)
         .code(1)

@@ -78,7 +78,7 @@ fn an_old_controller_gets_a_matching_ip_address_in_its_own_api_group() {
     let pool = site.metal3_pool("metal", 0, 10, 11).touched().create();
     waiting_on(&site, "m", &pool);
     let ipam = site.old_metal3_stand_in();
-    run(&site, "status -o json").stdout_has("provider-too-old").stdout_has("clusterctl init --ipam metal3");
+    run(&site, "status -o json").stdout_has("provider-too-old").stdout_has("clusterctl upgrade plan");
 
     run(&site, &format!("claim claim/m-0-0 --address {} -y", site.ip(0, 10))).success();
     site.ip_claim("native", &pool).create();

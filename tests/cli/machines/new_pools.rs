@@ -91,11 +91,7 @@ fn an_overlap_or_a_mistake_is_refused() {
         (format!("create-pool p {range} --prefix 24 --gateway {far}"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 10)), 1, "static address"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 0)), 2, "network address"),
-        (
-            format!("create-pool p {range} --prefix 24 --gateway fe80::1"),
-            2,
-            "none of the addresses that it is for are IPv6",
-        ),
+        (format!("create-pool p {range} --prefix 24 --gateway fe80::1"), 2, "the subnet is not IPv6"),
         (format!("create-pool p {range} {far} --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} 2001:db8::1 --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 33"), 2, "not a valid prefix length"),

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::api::Api;
 use super::lab::Lab;
 
-/// A fresh namespace with an IPv4 /16 and an IPv6 /48 of its own, because the plugin's ledger spans
+/// A fresh namespace with an IPv4 /16 and an IPv6 /48 of its own, because the plugin looks for addresses in
 /// all namespaces. As an [`Api`], it works in that namespace. Subnet 255 holds default endpoints.
 #[derive(Clone)]
 pub struct Site {

@@ -77,7 +77,7 @@ impl Attempt {
                 if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
                     let key = &draft.key;
                     return Err(Failure::overtaken(format!(
-                        "another run of the plugin has just created {key} for {other}"
+                        "another run of the plugin has just created {key} for another purpose ({other})"
                     )));
                 }
             }

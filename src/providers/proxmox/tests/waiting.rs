@@ -14,7 +14,7 @@ fn only(objects: &[Value], code: &str) -> Finding {
 fn a_missing_pool_is_named_though_it_has_no_claim_and_the_machine_has_a_provider_id() {
     let found = only(&addressed(&devices(&[&[], &["storaeg"]]), &[storage()]), "pool-missing");
     assert_eq!(found.nic, Some(1));
-    assert_has(said(&found), "The claim is created only after its pool exists");
+    assert_has(said(&found), "The IPAddressClaim is created only after its pool exists");
     assert_eq!(fixes(&found), ["netplan claim m -n t --nic 1 --pool storage"]);
     assert!(!said(&found).contains("--dhcp"));
 }
