@@ -39,14 +39,14 @@ impl Fleet {
         Self { machines, held }
     }
 
-    fn is_held(&self, index: usize) -> bool {
+    fn is_waiting(&self, index: usize) -> bool {
         index * self.held / self.machines != (index + 1) * self.held / self.machines
     }
 
     /// Their namespaces and names.
     pub fn held(&self) -> Vec<(String, String)> {
         (0..self.machines)
-            .filter(|index| self.is_held(*index))
+            .filter(|index| self.is_waiting(*index))
             .map(|index| (namespace(index), machine_name(index)))
             .collect()
     }
@@ -55,7 +55,7 @@ impl Fleet {
         (0..self.machines).flat_map(|index| {
             let pool = (index % 250 == 0).then(|| pool(index));
             let cluster = (index % 25 == 0).then(|| cluster(index)).into_iter().flatten();
-            pool.into_iter().chain(cluster).chain(machine(index, self.is_held(index))).map(padded)
+            pool.into_iter().chain(cluster).chain(machine(index, self.is_waiting(index))).map(padded)
         })
     }
 
@@ -162,17 +162,20 @@ fn cluster(index: usize) -> [Value; 2] {
     [object("VSphereCluster", index, &name, Some(&core), json!({"spec": spec})), core]
 }
 
-fn machine(index: usize, is_held: bool) -> Vec<Value> {
+fn machine(index: usize, is_waiting: bool) -> Vec<Value> {
     let name = machine_name(index);
     let ip = address(index, 256 + index % 250);
     let pool_ref = json!({"apiGroup": IPAM, "kind": "InClusterIPPool", "name": "nodes"});
-    let nic =
-        if is_held { held_nic() } else { merged(held_nic(), json!({"addressesFromPools": [pool_ref]})) };
+    let nic = if is_waiting {
+        nic_without_ip()
+    } else {
+        merged(nic_without_ip(), json!({"addressesFromPools": [pool_ref]}))
+    };
     let clone = json!({"spec": {
         "cloneMode": "fullClone", "datacenter": "dc", "datastore": "local", "folder": "/dc/vm", "resourcePool": "/dc/host/main/Resources",
         "server": "vcenter.example.com", "template": "linux", "powerOffMode": "hard", "network": {"devices": [nic]},
     }});
-    let once_running = |patch: Value| if is_held { json!({}) } else { patch };
+    let once_running = |patch: Value| if is_waiting { json!({}) } else { patch };
     let bios = format!("42170000-0000-4000-8000-{index:012}");
     let running = |flag: &str| {
         let status =
@@ -196,7 +199,7 @@ fn machine(index: usize, is_held: bool) -> Vec<Value> {
     let powered_on =
         once_running(json!({"spec": {"biosUUID": bios}, "status": {"ready": true, "addresses": [ip]}}));
     let vm = object("VSphereVM", index, &name, Some(&infra), merged(clone, powered_on));
-    if is_held {
+    if is_waiting {
         return vec![core, infra, vm];
     }
     let name = format!("{name}-0-0");
@@ -240,7 +243,7 @@ pub fn static_workers(machines: u32) -> Value {
     };
     let reference = json!({"apiGroup": INFRASTRUCTURE, "kind": "VSphereMachineTemplate", "name": "workers"});
     let deployment = json!({"clusterName": "c", "replicas": machines, "template": {"spec": {"infrastructureRef": reference}}});
-    let template = json!({"template": {"spec": {"network": {"devices": [held_nic()]}}}});
+    let template = json!({"template": {"spec": {"network": {"devices": [nic_without_ip()]}}}});
     let pool = json!({"addresses": ["10.128.0.0/14"], "prefix": 8, "gateway": "10.0.0.1"});
     let mut items = vec![
         manifest(CORE, "Cluster", "c", json!({"controlPlaneEndpoint": {"host": "192.0.2.5", "port": 6443}})),
@@ -254,7 +257,7 @@ pub fn static_workers(machines: u32) -> Value {
             "nameservers": ["192.0.2.53"], "mtu": 9000,
             "routes": [{"to": "198.51.100.0/24", "via": "10.0.0.2", "metric": 100}],
         });
-        let network = json!({"devices": [merged(held_nic(), settings)]});
+        let network = json!({"devices": [merged(nic_without_ip(), settings)]});
         let spec = json!({"providerID": format!("vsphere://{number}"), "network": network});
         items.push(manifest(INFRASTRUCTURE, "VSphereMachine", &format!("m{number}"), spec));
     }

@@ -10,8 +10,8 @@ use crate::support::*;
 fn immutable_fields_are_refused_and_devices_are_not() {
     let site = Site::new();
     let pool = site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
-    site.machine_template("t", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
+    site.machine_template("t", &[nic_without_ip()]).create();
     site.claim("c", &pool).create();
     site.address("c", &pool, &site.ip(0, 10)).create();
     site.metal3_pool("metal", 1, 10, 20).create();
@@ -42,7 +42,8 @@ fn every_fixture_suits_the_served_version() {
     let site = Site::new();
     site.cluster("edge").create();
     site.cluster("bare").no_endpoint().no_infrastructure().paused().create();
-    let workers = site.machine_deployment("edge", "workers", 2, &[held_nic()]).max_surge("50%").create();
+    let workers =
+        site.machine_deployment("edge", "workers", 2, &[nic_without_ip()]).max_surge("50%").create();
     let control = site.control_plane("edge", "control", 3, &[dhcp_nic()]).max_surge(1).create();
     site.health_check("edge", "health", 600).create();
     site.ipam_provider("example", "v1.0.0").create();
@@ -51,7 +52,7 @@ fn every_fixture_suits_the_served_version() {
     site.supervisor_machine("edge", "supervised");
     site.machine("edge", "up", &[dhcp_nic()]).in_group(&control).booted(&[&site.ip(4, 5)]).create();
     site.machine("edge", "on", &[dhcp_nic()]).in_group(&workers).powered_on().create();
-    site.machine("edge", "early", &[held_nic()]).infrastructure_name("early-x").without_vm().create();
+    site.machine("edge", "early", &[nic_without_ip()]).infrastructure_name("early-x").without_vm().create();
     assert!(site.is_powered_on("up") && site.is_powered_on("on"));
 
     let zone = site.failure_domain("a", json!({"networks": ["front", "back"]}));
@@ -76,7 +77,7 @@ fn every_fixture_suits_the_served_version() {
 #[test]
 fn the_watch_cache_shows_a_fleet_as_soon_as_it_is_created() {
     let site = Site::new();
-    site.machines("edge", "m", 200, &[held_nic()]);
+    site.machines("edge", "m", 200, &[nic_without_ip()]);
     site.delete("VSphereVM", "m-000");
     let cached =
         site.request("GET", &format!("{}?resourceVersion=0", site.path("VSphereVM", "")), None).unwrap();
@@ -84,12 +85,12 @@ fn the_watch_cache_shows_a_fleet_as_soon_as_it_is_created() {
 }
 
 #[test]
-fn stand_ins_serve_a_machine_once_no_nic_is_held() {
+fn stand_ins_serve_a_machine_once_no_nic_is_waiting() {
     let site = Site::new();
     site.cluster("edge").create();
     let pool = site.pool("nodes", 0, 0, 20).create();
     let metal = site.metal3_pool("metal", 1, 10, 20).create();
-    site.machine("edge", "m", &[pool_nic(&pool), held_nic()]).create();
+    site.machine("edge", "m", &[pool_nic(&pool), nic_without_ip()]).create();
     let capv = site.capv_stand_in();
     let _ipam = (site.in_cluster_stand_in(), site.metal3_stand_in());
     capv.settle();

@@ -141,13 +141,13 @@ fn one_cluster_never_has_an_address_twice_whatever_is_declared() {
     site.cluster("edge").merge(json!({"metadata": {"annotations": {NETWORK: "one"}}})).create();
     let pool = site.pool("nodes", 0, 10, 20).annotate(NETWORK, "two").touched().create();
     pooled(&site, "m", &pool, &site.ip(0, 10), &[]);
-    site.machine("edge", "held", &[held_nic()]).create();
+    site.machine("edge", "held", &[nic_without_ip()]).create();
     site.netplan(&["claim", "held", "--address", &site.cidr(0, 10), "-y"])
         .code(1)
         .stderr_has("is allocated from");
 
     site.cluster("plain").create();
-    site.machine("plain", "other", &[held_nic()]).create();
+    site.machine("plain", "other", &[nic_without_ip()]).create();
     site.netplan(&["claim", "other", "--address", &site.cidr(0, 1), "-y"]).code(1).stderr_has("the gateway");
 
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 10))]).create();

@@ -24,7 +24,7 @@ fn the_example_is_explained_in_full() {
 fn a_waiting_machine_is_a_warning_and_a_silent_guest_is_nothing() {
     let (site, _) = site_with_pool();
     site.machine("edge", "booting", &[dhcp_nic()]).powered_on().create();
-    site.machine("edge", "held", &[held_nic()]).create();
+    site.machine("edge", "held", &[nic_without_ip()]).create();
     assert_eq!(only(&site, "nic-unaddressed")["severity"], "warning");
 }
 

@@ -15,7 +15,7 @@ fn every_listing_is_even_csv_with_a_header_and_no_formula() {
     };
     assert!(rows("status").is_empty() && rows("pools").is_empty());
     site.pool("nodes", 0, 10, 20).annotate(NETWORK, "=1+1").create();
-    site.machines("edge", "m", 20, &[held_nic()]);
+    site.machines("edge", "m", 20, &[nic_without_ip()]);
     let cells =
         listings.iter().flat_map(|it| rows(it)).flat_map(|row| Vec::from_iter(row.iter().map(str::to_owned)));
     let cells = Vec::from_iter(cells);
@@ -50,8 +50,8 @@ spec:
 fn names_come_once_each_and_tables_fit_the_terminal() {
     let site = edge();
     let long = "edge-workers-with-a-long-name-7d9f8c6b5-x2k4p";
-    site.machine("edge", long, &[held_nic(), held_nic()]).create();
-    site.machine("edge", "b", &[held_nic()]).create();
+    site.machine("edge", long, &[nic_without_ip(), nic_without_ip()]).create();
+    site.machine("edge", "b", &[nic_without_ip()]).create();
     site.machine("edge", &format!("{long}2"), &[static_nic(&site.cidr(0, 5))]).create();
     site.claim("of-no-machine", &site.pool("gone", 0, 10, 20).object).create();
     run(&site, "status -o name").success().stdout_is(&format!("b\n{long}\n"));
@@ -71,7 +71,7 @@ fn an_idle_namespace_tells_of_the_others_only_to_a_person_who_may_look() {
     let site = edge_on(&lab);
     let other = edge_on(&lab);
     run(&site, "status").success().stderr_lacks("other namespace");
-    other.machines("edge", "m", 2, &[held_nic(), held_nic()]);
+    other.machines("edge", "m", 2, &[nic_without_ip(), nic_without_ip()]);
     let pointer = "2 Machines or other objects are waiting in other namespaces. To see them, run: \
                    kubectl netplan status -A";
     run(&site, "status").success().stderr_has(pointer);

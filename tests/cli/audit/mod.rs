@@ -5,7 +5,6 @@ mod duplicates;
 mod faults;
 mod files;
 mod formats;
-mod holders;
 mod in_place;
 mod leaks;
 mod listings;
@@ -17,6 +16,7 @@ mod release;
 mod repository;
 mod reserve;
 mod unknowns;
+mod users;
 mod variables;
 
 use crate::support::*;

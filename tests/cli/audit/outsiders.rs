@@ -14,7 +14,7 @@ fn what_others_use_is_never_chosen_and_can_be_reserved() {
     service(&site, &site.ip(0, 18));
     let nic = merged(pool_nic(&pool), json!({"nameservers": [site.ip(0, 17)]}));
     site.machine_deployment("edge", "workers", 1, &[nic]).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
 
     for (host, holder) in [(19, "load-balancer range"), (18, "Service"), (17, "name server")] {
         site.netplan(&["claim", "m", "--pool", "nodes", "--address", &site.ip(0, host), "-y"])

@@ -131,7 +131,7 @@ fn the_address_of_a_manifest_in_review_is_freed_only_by_name() {
         let (site, _) = site_with_pool();
         let _ipam = site.in_cluster_stand_in();
         if is_in_cluster {
-            site.machine("edge", "m", &[held_nic()]).create();
+            site.machine("edge", "m", &[nic_without_ip()]).create();
         }
         let manifest = machine_manifest("m", &["networkName: nodes"]).replace("prod", &site.namespace);
         site.command(&["claim", "m", "--pool", "nodes", "-f", "-", "-y"]).stdin(manifest).run().success();

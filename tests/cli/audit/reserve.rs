@@ -66,7 +66,8 @@ fn unallocated_addresses_in_use_get_the_claims_that_claim_would_create() {
     let (site, _) = site_with_pool();
     let vip = site.ip(0, 11);
     let cluster = site.cluster("new").endpoint(&vip, 6443).create();
-    let nic = merged(held_nic(), json!({"ipAddrs": [site.cidr(0, 10), site.cidr(0, 12), site.cidr(0, 99)]}));
+    let nic =
+        merged(nic_without_ip(), json!({"ipAddrs": [site.cidr(0, 10), site.cidr(0, 12), site.cidr(0, 99)]}));
     let machine = site
         .machine("new", "m", &[dhcp_nic(), nic])
         .infrastructure_name("m-x")

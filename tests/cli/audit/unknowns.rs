@@ -163,7 +163,7 @@ fn a_cluster_is_read_in_a_known_version_if_it_serves_one() {
     let run = |words: &str| crate::machines::run(&site, words);
     site.cluster("edge").create();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).without_vm().create();
+    site.machine("edge", "m", &[nic_without_ip()]).without_vm().create();
     run("claim m --pool nodes -y").success();
     assert_eq!(site.devices("m")[0]["ipAddrs"], json!([site.cidr(0, 20)]));
     assert_eq!(run("check -o json").json()["notUnderstood"], Value::Null);

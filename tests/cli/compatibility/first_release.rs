@@ -44,13 +44,13 @@ fn site() -> Rack {
     rack.claim("waiting", &nodes).create();
     for (pool, _) in POOLS {
         for role in ["nic", "static"] {
-            rack.machine("edge", &format!("{pool}-{role}"), &[held_nic()]).create();
+            rack.machine("edge", &format!("{pool}-{role}"), &[nic_without_ip()]).create();
         }
         for role in ["vip", "named"] {
             rack.cluster(&format!("{pool}-{role}")).no_endpoint().create();
         }
     }
-    rack.machine_deployment("edge", "workers", 1, &[held_nic()]).create();
+    rack.machine_deployment("edge", "workers", 1, &[nic_without_ip()]).create();
     let wiring = json!({"switchID": rack.mac(0, 0), "portID": "Eth1/4"});
     let interface = json!({"name": "eno4", "hostNetworkAttachment": {"name": "old"}, "switchPort": wiring});
     rack.host(1, "available").spec(json!({"networkInterfaces": [interface]})).create();

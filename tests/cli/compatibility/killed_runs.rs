@@ -10,7 +10,7 @@ fn site() -> Site {
     site.metal3_pool("metal", 1, 10, 30).spec(json!({"clusterName": "edge"})).create();
     site.cluster("shop").no_endpoint().create();
     site.cluster("cafe").no_endpoint().create();
-    let nic = merged(held_nic(), json!({"nameservers": [site.ip(0, 2)]}));
+    let nic = merged(nic_without_ip(), json!({"nameservers": [site.ip(0, 2)]}));
     site.machine("edge", "m", &[nic]).create();
     site
 }

@@ -1,5 +1,6 @@
 //! `byo-endpoint` and `backends`.
 
+mod allocations;
 mod audit;
 mod backends;
 mod clouds;
@@ -9,7 +10,6 @@ mod leftovers;
 mod live;
 mod other_providers;
 mod planes;
-mod records;
 mod risks;
 mod rivals;
 mod shell;

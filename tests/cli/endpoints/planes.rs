@@ -40,7 +40,7 @@ fn a_live_control_plane_gets_the_endpoint_everywhere_until_it_has_started() {
 #[test]
 fn template_moves_the_control_plane_to_a_pool_that_check_finds_too_small() {
     let site = Site::new();
-    rke2_cluster(&site, held_nic());
+    rke2_cluster(&site, nic_without_ip());
     site.pool("nodes", 0, 10, 19).create();
     site.netplan(&words("template rke2controlplane/edge --pool nodes -y")).success();
     let copy = &site.get(RKE2, "edge")["spec"]["machineTemplate"]["spec"]["infrastructureRef"]["name"];

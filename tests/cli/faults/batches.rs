@@ -8,7 +8,7 @@ use super::*;
 fn ctrl_c_during_a_batch_says_what_was_done() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 100).create();
-    site.machines("edge", "m", 40, &[held_nic()]);
+    site.machines("edge", "m", 40, &[nic_without_ip()]);
     let is_publishing = |request: &Request| request.is_write() && request.is("PATCH", "/vspheremachines/");
     let proxy = site.proxy(move |request| {
         if is_publishing(request) {
@@ -22,7 +22,7 @@ fn ctrl_c_during_a_batch_says_what_was_done() {
     let report = process.wait().code(130).stderr_has("interrupted").json();
 
     for change in items(&report["changes"]) {
-        let is_patched = site.devices(text(&change["object"]["name"])) != json!([held_nic()]);
+        let is_patched = site.devices(text(&change["object"]["name"])) != json!([nic_without_ip()]);
         let done = change["done"].to_string();
         if !done.contains("started to change") {
             assert_eq!(
@@ -47,7 +47,7 @@ fn an_expired_continuation_does_not_shorten_the_list() {
         site.address(&format!("a-{index}"), &other, &site.ip6(0, index + 2)).create()
     });
     site.address("on-the-second-page", &pool, &site.ip(0, 20)).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let is_continued = |request: &Request| request.path.contains("continue=");
     let proxy = site.proxy(move |request| {
         if is_continued(request) { Fault::status(410, "the continue token is too old") } else { Fault::Pass }
@@ -61,12 +61,12 @@ fn an_expired_continuation_does_not_shorten_the_list() {
 #[test]
 fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
     let site = edge_on(Lab::tidy());
-    let edited = site.machine("edge", "edited", &[held_nic()]).create();
+    let edited = site.machine("edge", "edited", &[nic_without_ip()]).create();
     let proxy = meddling(&site, &edited.vsphere_machine, |site, _| {
         site.patch(
             "VSphereMachine",
             "edited",
-            json!({"spec": {"network": {"devices": [{"networkName": "other"}, held_nic()]}}}),
+            json!({"spec": {"network": {"devices": [{"networkName": "other"}, nic_without_ip()]}}}),
         );
     });
     line(&site, "claim edited --dhcp -y")
@@ -92,7 +92,7 @@ fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
 #[test]
 fn a_list_that_keeps_failing_blocks_writes_and_marks_listings_incomplete() {
     let site = edge_on(Lab::tidy());
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let proxy = site.proxy(|request| {
         if request.path.contains("/ipaddresses?") {
             Fault::status(500, "etcd is unwell")
@@ -111,7 +111,7 @@ fn a_list_that_keeps_failing_blocks_writes_and_marks_listings_incomplete() {
 #[test]
 fn a_watch_cache_that_is_still_filling_is_not_waited_for() {
     let site = edge_on(Lab::tidy());
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let proxy = site.proxy(|request| match request.path.contains("resourceVersion=0") {
         true => Fault::status(429, "storage is (re)initializing").header("retry-after", "600"),
         false => Fault::Pass,

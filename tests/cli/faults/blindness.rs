@@ -112,7 +112,7 @@ fn a_wait_that_times_out_says_why() {
 
     let stuck = json!({"type": "VMProvisioned", "status": "False", "severity": "Error", "reason": "CloningFailed", "message": "no space"});
     let status = site.old_style_condition("VSphereVM", stuck);
-    site.machine("edge", "other", &[held_nic()]).edit_vm(|vm| vm.status(status)).create();
+    site.machine("edge", "other", &[nic_without_ip()]).edit_vm(|vm| vm.status(status)).create();
     site.patch("VSphereVM", "other", json!({"spec": {"network": {"devices": [dhcp_nic()]}}}));
     run(&site, "claim other --dhcp --wait --timeout 1s -y").code(1).stderr_has("CloningFailed: no space");
 }

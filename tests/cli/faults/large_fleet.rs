@@ -35,7 +35,7 @@ fn no_machine_or_address_in_another_namespace_is_missed() {
     let report = run(&last, "status -A -o json").success().json();
     assert_eq!(report["notUnderstood"], json!(["OpenNebulaMachine"]), "{report}");
 
-    last.machine("edge", "m", &[held_nic()]).create();
+    last.machine("edge", "m", &[nic_without_ip()]).create();
     let claim = format!("claim m --address {} --dry-run", first.cidr(0, 6));
     run(&last, &claim).code(1).stderr_has(&format!("{} is ", first.ip(0, 6)));
     run(&last, "describe m").success().stderr_has("Other namespaces were not searched");

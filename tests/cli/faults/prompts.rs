@@ -38,7 +38,7 @@ fn every_command_goes_on_after_a_change_that_does_not_bear_on_it() {
 fn a_static_address_over_which_a_pool_has_grown_is_not_left_unallocated() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let grow = |site: &Site| {
         run(site, &format!("grow-pool nodes {} -y", site.range(0, 50, 60))).success();
     };

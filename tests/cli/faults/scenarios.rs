@@ -20,7 +20,7 @@ pub static SCENARIOS: &[Scenario] = &[
         prepare: |site| {
             site.cluster("edge").create();
             site.pool("nodes", 0, 10, 20).create();
-            site.machine("edge", "m", &[held_nic()]).create();
+            site.machine("edge", "m", &[nic_without_ip()]).create();
             "claim m --pool nodes".into()
         },
         is_done: |site| {
@@ -31,7 +31,7 @@ pub static SCENARIOS: &[Scenario] = &[
             site.patch(
                 "VSphereMachine",
                 "m",
-                json!({"spec": {"network": {"devices": [held_nic(), dhcp_nic()]}}}),
+                json!({"spec": {"network": {"devices": [nic_without_ip(), dhcp_nic()]}}}),
             );
         },
     },
@@ -48,7 +48,7 @@ pub static SCENARIOS: &[Scenario] = &[
     },
     Scenario {
         prepare: |site| {
-            site.machine_deployment("edge", "workers", 1, &[held_nic()]).create();
+            site.machine_deployment("edge", "workers", 1, &[nic_without_ip()]).create();
             "template md/workers --nic 0 --dhcp".into()
         },
         is_done: |site| {

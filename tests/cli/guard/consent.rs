@@ -9,7 +9,7 @@ const RISK: &str = "no-route-to-endpoint";
 /// The machine `m` waits, and the command would give it an address from which the endpoint is out of reach.
 fn risky() -> (Site, String) {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let words = format!("claim m --address {}", site.cidr(0, 50));
     (site, words)
 }
@@ -74,7 +74,7 @@ fn the_prompt_names_the_risk_and_its_default_is_no() {
 #[test]
 fn a_risk_that_appears_while_the_question_is_open_was_not_accepted() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let words = format!("claim m --address {} --gateway {}", site.cidr(0, 50), site.ip(0, 1));
     let mut terminal = line(&site, &words).pty();
     terminal.expect("Apply these changes?");
@@ -88,10 +88,10 @@ fn a_risk_that_appears_while_the_question_is_open_was_not_accepted() {
 fn batch() -> Site {
     let site = edge();
     site.pool("nodes", 1, 10, 20).create();
-    site.machine("edge", "good", &[held_nic()]).create();
+    site.machine("edge", "good", &[nic_without_ip()]).create();
     let second =
         json!({"networkName": "VM Network", "ipAddrs": [site.cidr(0, 50)], "gateway4": site.ip(0, 1)});
-    site.machine("edge", "bad", &[held_nic(), second]).create();
+    site.machine("edge", "bad", &[nic_without_ip(), second]).create();
     site
 }
 
@@ -106,7 +106,7 @@ fn a_batch_skips_the_machine_with_a_risk() {
         .stderr_has("/bad: the change was not made");
     assert!(site.claimed_ip("good-0-0").is_some());
     assert!(site.find("IPAddressClaim", "bad-0-0").is_none());
-    assert_eq!(site.devices("bad")[0], held_nic());
+    assert_eq!(site.devices("bad")[0], nic_without_ip());
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn declining_the_risks_of_a_batch_offers_the_rest() {
     terminal.expect("Accept the risk above (multiple-default-routes) and apply these changes?").line("n");
     terminal.expect("Apply only the 1 change without a risk?").line("y").wait().code(1);
     assert!(site.claimed_ip("good-0-0").is_some());
-    assert_eq!(site.devices("bad")[0], held_nic());
+    assert_eq!(site.devices("bad")[0], nic_without_ip());
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn a_batch_takes_as_many_addresses_as_the_rollouts_leave() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 15).create();
     site.machine_deployment("edge", "workers", 2, &[pool_nic(&pool)]).create();
-    site.machines("edge", "m", 5, &[held_nic()]);
+    site.machines("edge", "m", 5, &[nic_without_ip()]);
     let outcome = run(&site, "claim --all --pool nodes -y -o json");
     assert_eq!(risk_codes(outcome.code(1)), ["no-headroom"]);
     let is_served = |index: usize| site.claimed_ip(&format!("m-00{index}-0-0")).is_some();

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::help::{every_command, global_flags};
-use super::{after_setup, hold_a_machine};
+use super::{after_setup, create_waiting_machine};
 use crate::support::*;
 use crate::switch_ports::rack::Rack;
 
@@ -71,12 +71,12 @@ fn live_names_are_offered() {
     site.cluster("core").create();
     site.pool("nodes", 0, 10, 20).create();
     let metal = site.metal3_pool("north", 1, 10, 20).create();
-    site.machine("edge", "held-a", &[dhcp_nic(), held_nic()]).create();
-    site.machine("core", "held-b", &[held_nic()]).create();
+    site.machine("edge", "held-a", &[dhcp_nic(), nic_without_ip()]).create();
+    site.machine("core", "held-b", &[nic_without_ip()]).create();
     site.machine("edge", "running", &[dhcp_nic()]).booted(&[&site.ip(2, 5)]).create();
     site.machine("edge", "booting", &[dhcp_nic()]).powered_on().create();
     site.ip_claim("stuck", &metal).metal3_error("Exhausted IP Pools").create();
-    site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), held_nic(), held_nic()]).create();
+    site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), nic_without_ip(), nic_without_ip()]).create();
     site.control_plane("edge", "control", 1, &[dhcp_nic()]).create();
     assert_offers(
         &site,
@@ -126,7 +126,7 @@ fn hosts_and_their_nics_are_offered() {
 fn the_flags_typed_so_far_say_where_to_look() {
     let site = Site::new();
     let other = Site::new();
-    hold_a_machine(&other);
+    create_waiting_machine(&other);
     let mut kubeconfig = site.lab.kubeconfig(&other.namespace);
     kubeconfig["contexts"][0]["name"] = json!("elsewhere");
     kubeconfig["current-context"] = json!("elsewhere");
@@ -154,7 +154,7 @@ fn the_flags_typed_so_far_say_where_to_look() {
 #[test]
 fn a_failing_or_silent_server_gives_nothing_soon_and_quietly() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     let faults: [fn() -> Fault; 3] = [
         || Fault::Stall,
         || Fault::Cut,

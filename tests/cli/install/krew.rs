@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::{env, fs, thread};
 
-use super::{NETPLAN, hold_a_machine, in_project};
+use super::{NETPLAN, create_waiting_machine, in_project};
 use crate::support::*;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
@@ -19,7 +19,7 @@ struct Workstation {
 impl Workstation {
     fn new() -> Self {
         let station = Self { site: Site::new(), dir: tempfile::tempdir().unwrap() };
-        hold_a_machine(&station.site);
+        create_waiting_machine(&station.site);
         // krew fetches the public index unless it has a default one.
         station.sh("git init -q empty && git -C empty commit -q --allow-empty -m Start").success();
         station.sh("git clone -q empty krew/index/default && mkdir krew/index/default/plugins").success();
@@ -53,7 +53,7 @@ impl Workstation {
             .run()
     }
 
-    fn cures_the_held_machine(&self) {
+    fn fixes_the_waiting_machine(&self) {
         self.sh("kubectl netplan").success().stdout_has("kubectl netplan claim m");
         self.sh("kubectl netplan claim m --pool nodes -y").success();
         assert_eq!(self.site.devices("m")[0]["addressesFromPools"][0]["name"], "nodes");
@@ -81,7 +81,7 @@ impl Workstation {
 }
 
 #[test]
-fn a_local_archive_installs_and_cures_a_held_machine() {
+fn a_local_archive_installs_and_fixes_a_waiting_machine() {
     let station = Workstation::new();
     station.sh(r#"package "it's out""#).success().stdout_has("netplan.yaml");
     let install = r#"kubectl krew install --manifest "it's out/netplan.yaml" --archive"#;
@@ -91,7 +91,7 @@ fn a_local_archive_installs_and_cures_a_held_machine() {
         .stderr_has("checksum");
     station.sh(&format!(r#"{install} "it's out"/*.tar.gz"#)).success().stderr_has("kubectl netplan setup");
     assert!(station.path(&format!("krew/store/netplan/{VERSION}/LICENSE")).is_file());
-    station.cures_the_held_machine();
+    station.fixes_the_waiting_machine();
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_custom_index_installs_and_upgrades_and_the_links_follow() {
         assert!(file.ends_with(format!("{VERSION}/kubectl-netplan")), "{name} is {file:?}");
     }
     station.sh("kubectl __complete netplan cl").success().stdout_has("claim\t");
-    station.cures_the_held_machine();
+    station.fixes_the_waiting_machine();
 
     station.sh("kubectl netplan setup --remove; kubectl krew uninstall netplan").success();
     assert_eq!(fs::read_dir(station.path("krew/bin")).unwrap().count(), 0);

@@ -1,7 +1,7 @@
 //! How every command behaves on and off a terminal.
 
 use super::help::every_command;
-use super::{after_setup, hold_a_machine};
+use super::{after_setup, create_waiting_machine};
 use crate::support::*;
 
 /// Commands that print a table without being given a name.
@@ -54,7 +54,7 @@ fn help_is_styled_only_on_a_terminal_that_wants_it() {
 #[test]
 fn colour_and_progress_need_a_terminal() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     let preview = ["claim", "m", "--dhcp", "--dry-run"];
     let mut terminal = site.command(&preview).pty();
     terminal.wait().success();
@@ -74,7 +74,7 @@ fn colour_and_progress_need_a_terminal() {
 #[test]
 fn a_closed_pipe_changes_nothing_but_the_output() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     let helps = every_command().into_iter().map(|help| help.words("--help").join(" "));
     let others = ["version", "status -o json", "claim m --dhcp --dry-run -o yaml"].map(String::from);
     // Descriptor 5 is a pipe whose only reader has left before the plugin starts.
@@ -91,7 +91,7 @@ fn a_closed_pipe_changes_nothing_but_the_output() {
 #[test]
 fn warnings_from_the_api_server_are_shown() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     let policy = site.global_name("advice");
     let rule = json!({
         "apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["vspheremachines"],
@@ -130,7 +130,7 @@ fn warnings_from_the_api_server_are_shown() {
 #[test]
 fn under_clusterctl_help_and_fixes_say_clusterctl() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     concurrently(&every_command(), |help| {
         let outcome =
             after_setup(&site, &format!("clusterctl-netplan {}", help.words("--help").join(" "))).run();
@@ -150,7 +150,7 @@ fn under_clusterctl_help_and_fixes_say_clusterctl() {
 #[test]
 fn flags_may_come_before_the_command() {
     let site = Site::new();
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     for words in
         [&["-v"][..], &["-v", "status"], &["-v", "6", "status"], &["-v", "--dry-run", "claim", "m", "--dhcp"]]
     {

@@ -26,8 +26,8 @@ fn after_setup(site: &Site, line: &str) -> Run {
 }
 
 /// Creates a cluster with the waiting machine `m` and the pool `nodes`.
-fn hold_a_machine(site: &Site) {
+fn create_waiting_machine(site: &Site) {
     site.cluster("edge").create();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
 }

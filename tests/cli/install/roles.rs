@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::hold_a_machine;
+use super::create_waiting_machine;
 use crate::support::*;
 use crate::switch_ports::ironcore;
 use crate::switch_ports::rack::{HOST, Rack};
@@ -15,7 +15,7 @@ enum Role {
 }
 
 struct Case {
-    /// Adds to what [`hold_a_machine`] creates, and gives the command line.
+    /// Adds to what [`create_waiting_machine`] creates, and gives the command line.
     prepare: fn(&Site) -> String,
     /// The least role that may run it.
     needs: Role,
@@ -64,7 +64,7 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
-            site.machine_deployment("edge", "workers", 1, &[held_nic()]).create();
+            site.machine_deployment("edge", "workers", 1, &[nic_without_ip()]).create();
             "template md/workers --pool nodes -y".into()
         },
         needs: Role::Operator,
@@ -73,7 +73,7 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
-            site.control_plane("edge", "control", 1, &[held_nic()]).create();
+            site.control_plane("edge", "control", 1, &[nic_without_ip()]).create();
             "template kcp/control --dhcp -y".into()
         },
         needs: Role::Operator,
@@ -313,7 +313,7 @@ fn site() -> Site {
         Site::on(&lab).kubectl(&["apply", "-f", "plugin-manifest/roles.yaml"]).success();
         lab
     }));
-    hold_a_machine(&site);
+    create_waiting_machine(&site);
     site
 }
 
@@ -384,7 +384,7 @@ fn a_viewer_sees_everything_and_changes_nothing() {
 }
 
 #[test]
-fn an_operator_changes_machines_and_records_but_not_pools() {
+fn an_operator_changes_machines_and_ip_addresses_but_not_pools() {
     run_every_case(Role::Operator);
 }
 
@@ -431,7 +431,7 @@ fn an_operator_changes_nothing_in_another_namespace() {
         .code(1)
         .stderr_has("you do not have permission")
         .stderr_has("netplan-");
-    assert_eq!(other.devices("m"), json!([held_nic()]));
+    assert_eq!(other.devices("m"), json!([nic_without_ip()]));
 }
 
 #[test]

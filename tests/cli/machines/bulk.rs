@@ -10,8 +10,8 @@ fn address(site: &Site, machine: &str) -> String {
 fn a_range_is_assigned_in_name_order_and_skips_addresses_in_use() {
     let site = edge();
     site.cluster("lab").create();
-    site.machines("edge", "m", 3, &[held_nic()]);
-    site.machine("lab", "other", &[held_nic()]).create();
+    site.machines("edge", "m", 3, &[nic_without_ip()]);
+    site.machine("lab", "other", &[nic_without_ip()]).create();
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 3))]).create();
     let flags = format!("--address {}/24 --gateway {} -y", site.range(0, 0, 9), site.ip(0, 1));
     run(&site, &format!("claim --all -c edge {flags}")).success().stderr_has("3 changed");
@@ -19,7 +19,7 @@ fn a_range_is_assigned_in_name_order_and_skips_addresses_in_use() {
         ["m-000", "m-001", "m-002"].map(|machine| address(&site, machine)),
         [2, 4, 5].map(|host| site.cidr(0, host))
     );
-    assert_eq!(site.devices("other"), json!([held_nic()]));
+    assert_eq!(site.devices("other"), json!([nic_without_ip()]));
     without_writes(&site, &format!("claim m-002 m-000 {flags}")).success();
 }
 
@@ -27,7 +27,7 @@ fn a_range_is_assigned_in_name_order_and_skips_addresses_in_use() {
 fn a_pool_or_range_too_small_for_the_batch_is_refused_whole() {
     let site = edge();
     site.pool("nodes", 0, 10, 11).create();
-    site.machines("edge", "m", 3, &[held_nic()]);
+    site.machines("edge", "m", 3, &[nic_without_ip()]);
     run(&site, "status")
         .success()
         .stdout_has("enough free addresses for only 2")
@@ -43,8 +43,8 @@ fn a_pool_or_range_too_small_for_the_batch_is_refused_whole() {
 #[test]
 fn one_failure_does_not_stop_the_others() {
     let site = edge();
-    site.machines("edge", "m", 3, &[dhcp_nic(), held_nic()]);
-    site.machine("edge", "single", &[held_nic()]).create();
+    site.machines("edge", "m", 3, &[dhcp_nic(), nic_without_ip()]);
+    site.machine("edge", "single", &[nic_without_ip()]).create();
     let proxy = site.proxy(|request| match request.is_write() && request.path.contains("/m-001") {
         true => Fault::status(403, "admission webhook denied the request: frozen by policy"),
         false => Fault::Pass,
@@ -61,7 +61,7 @@ fn all_namespaces_get_addresses_from_their_own_pools() {
     let sites = [edge_on(&lab), edge_on(&lab)];
     for site in &sites {
         site.pool("nodes", 0, 10, 20).create();
-        site.machine("edge", "m", &[held_nic()]).create();
+        site.machine("edge", "m", &[nic_without_ip()]).create();
     }
     run(&sites[0], "claim --all -A --pool nodes -y").success();
     assert!(sites.iter().all(|site| site.claimed_ip("m-0-0") == Some(site.ip(0, 20))));
@@ -71,9 +71,9 @@ fn all_namespaces_get_addresses_from_their_own_pools() {
 fn a_spreadsheet_is_read_as_it_was_saved() {
     let site = edge();
     site.pool("nodes", 1, 10, 20).create();
-    site.machine("edge", "a", &[held_nic(), held_nic()]).create();
+    site.machine("edge", "a", &[nic_without_ip(), nic_without_ip()]).create();
     for machine in ["b", "c", "d"] {
-        site.machine("edge", machine, &[held_nic()]).create();
+        site.machine("edge", machine, &[nic_without_ip()]).create();
     }
     let rows = [
         "Addresses for the edge site;;;;;;".to_owned(),
@@ -107,7 +107,7 @@ fn a_spreadsheet_is_read_as_it_was_saved() {
 #[test]
 fn every_bad_row_is_reported_by_line_and_nothing_is_written() {
     let site = edge();
-    site.machines("edge", "m", 4, &[held_nic()]);
+    site.machines("edge", "m", 4, &[nic_without_ip()]);
     let first = site.cidr(0, 5);
     let second = site.cidr(0, 6);
     let sheet = format!(

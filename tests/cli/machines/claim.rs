@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_static_address_goes_in_one_guarded_patch() {
     let site = edge();
-    site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[dhcp_nic(), nic_without_ip()]).create();
     let address = site.cidr(0, 5);
     let gateway = site.ip(0, 1);
     let words = format!(
@@ -23,7 +23,7 @@ fn a_static_address_goes_in_one_guarded_patch() {
         "ipAddrs": [address], "gateway4": gateway, "nameservers": ["192.0.2.53", "192.0.2.54"], "searchDomains": ["example.com"],
         "routes": [{"to": "172.16.0.0/12", "via": gateway, "metric": 5}],
     });
-    assert_eq!(site.devices("m"), json!([dhcp_nic(), merged(held_nic(), expected)]));
+    assert_eq!(site.devices("m"), json!([dhcp_nic(), merged(nic_without_ip(), expected)]));
     let writes = proxy.writes();
     assert!(
         writes[0].is("PATCH", "vspheremachines/m?fieldManager=kubectl-netplan&fieldValidation=Strict"),
@@ -44,13 +44,13 @@ fn no_ip_clears_all_ip_configuration_and_keeps_the_rest() {
     let site = edge();
     let busy = json!({"dhcp6": true, "ipAddrs": [site.cidr(0, 5)], "gateway4": site.ip(0, 1), "mtu": 9000, "deviceName": "net1",
         "routes": [{"to": "172.16.0.0/12", "via": site.ip(0, 1), "metric": 1}]});
-    site.machine("edge", "m", &[held_nic(), merged(held_nic(), busy)]).create();
+    site.machine("edge", "m", &[nic_without_ip(), merged(nic_without_ip(), busy)]).create();
     run(&site, "claim m --nic net1 --no-ip -y")
         .success()
         .stderr_has("will still wait for an IP address for NIC 0");
     assert_eq!(
         site.devices("m")[1],
-        merged(held_nic(), json!({"mtu": 9000, "deviceName": "net1", "skipIPAllocation": true}))
+        merged(nic_without_ip(), json!({"mtu": 9000, "deviceName": "net1", "skipIPAllocation": true}))
     );
 }
 
@@ -76,7 +76,7 @@ fn a_pool_gives_its_highest_free_address_and_the_machine_boots() {
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 20))])
         .booted(&[&site.ip(0, 20), &site.ip(0, 19)])
         .create();
-    let machine = site.machine("edge", "m", &[held_nic()]).create();
+    let machine = site.machine("edge", "m", &[nic_without_ip()]).create();
     let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
     let report = run(&site, "claim m --pool nodes --wait -y -o json").success().json();
 
@@ -105,7 +105,7 @@ fn a_pool_gives_its_highest_free_address_and_the_machine_boots() {
 fn the_address_is_verified_before_the_machine_refers_to_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let proxy = site.proxy(|_| Fault::Pass);
     line(&site, &format!("claim m --pool nodes --address {} -y", site.ip(0, 15)))
         .kubeconfig(&proxy.kubeconfig)
@@ -138,8 +138,8 @@ fn dual_stack_takes_two_pools_or_two_addresses() {
     let site = edge();
     let four = site.global_pool("four", 0, 10, 20).create();
     let six = site.pool6("six", 0, 10, 20).create();
-    site.machine("edge", "pooled", &[held_nic()]).create();
-    site.machine("edge", "typed", &[held_nic()]).create();
+    site.machine("edge", "pooled", &[nic_without_ip()]).create();
+    site.machine("edge", "typed", &[nic_without_ip()]).create();
     run(&site, &format!("claim pooled --pool {} --pool six --address {} -y", name(&four), site.ip6(0, 12)))
         .success();
     assert_eq!(site.devices("pooled")[0]["addressesFromPools"], json!([pool_ref(&four), pool_ref(&six)]));
@@ -169,7 +169,7 @@ fn dual_stack_takes_two_pools_or_two_addresses() {
 fn a_static_address_inside_a_pool_is_allocated_and_one_outside_is_not() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip(), nic_without_ip()]).create();
     let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
     let assign = |host| run(&site, &format!("claim m --nic 0 --address {} -y", site.cidr(0, host)));
 
@@ -193,7 +193,7 @@ fn without_a_vm_a_pool_address_is_static_and_a_pause_does_not_block_it() {
     let site = Site::new();
     site.cluster("frozen").paused().create();
     site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("frozen", "m", &[held_nic()]).without_vm().create();
+    site.machine("frozen", "m", &[nic_without_ip()]).without_vm().create();
     let _ipam = site.in_cluster_stand_in();
     run(&site, "claim m --pool nodes -y").success().stderr_has("takes effect only after you unpause it");
     assert_eq!(
@@ -208,7 +208,7 @@ fn without_a_vm_a_pool_address_is_static_and_a_pause_does_not_block_it() {
 fn a_rerun_does_not_move_on_to_a_nic_that_only_waits_its_turn() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic(), pool_nic(&pool)]).create();
+    site.machine("edge", "m", &[nic_without_ip(), pool_nic(&pool)]).create();
     run(&site, "claim m --dhcp -y").success();
     without_writes(&site, "claim m --dhcp -y").success();
     without_writes(&site, "claim --all --dhcp -y").success();
@@ -218,9 +218,9 @@ fn a_rerun_does_not_move_on_to_a_nic_that_only_waits_its_turn() {
 #[test]
 fn the_preview_warns_of_a_health_check_and_of_the_replacement() {
     let site = edge();
-    let group = site.machine_deployment("edge", "workers", 1, &[held_nic()]).create();
+    let group = site.machine_deployment("edge", "workers", 1, &[nic_without_ip()]).create();
     site.health_check("edge", "health", 300).create();
-    site.machine("edge", "m", &[held_nic()]).in_group(&group).create();
+    site.machine("edge", "m", &[nic_without_ip()]).in_group(&group).create();
     without_writes(&site, "claim m --dhcp --dry-run")
         .success()
         .stdout_has("(dry run)")
@@ -233,7 +233,7 @@ fn the_preview_warns_of_a_health_check_and_of_the_replacement() {
 fn nothing_is_written_without_a_terminal_or_consent() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     without_writes(&site, "claim m --pool nodes")
         .code(1)
         .stderr_has("pass -y")
@@ -245,7 +245,7 @@ fn nothing_is_written_without_a_terminal_or_consent() {
 #[test]
 fn waiting_times_out_and_says_what_was_done() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     run(&site, "claim m --dhcp --wait --timeout 1s -y")
         .code(1)
         .stderr_has("timed out")
@@ -256,7 +256,7 @@ fn waiting_times_out_and_says_what_was_done() {
 #[test]
 fn waiting_on_a_terminal_shows_the_present_state() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let mut terminal = line(&site, "claim m --dhcp --wait -y").pty();
     terminal.expect("Waiting until the VM is powered on: the infrastructure provider");
     let _capv = site.capv_stand_in();
@@ -267,13 +267,13 @@ fn waiting_on_a_terminal_shows_the_present_state() {
 fn another_providers_pool_gets_a_claim_and_never_an_ip_address_object() {
     let site = edge();
     let pool = site.infoblox_pool("blox", 0).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     without_writes(&site, &format!("claim m --pool blox --address {} -y", site.ip(0, 5)))
         .code(1)
         .stderr_has("external IPAM system");
 
     run(&site, "claim m --pool blox --timeout 1s -y").code(1).stderr_has("has not allocated an address");
-    assert_eq!((site.devices("m"), recorded(&site).len()), (json!([held_nic()]), 0));
+    assert_eq!((site.devices("m"), recorded(&site).len()), (json!([nic_without_ip()]), 0));
     site.address("m-0-0", &pool, &site.ip(0, 5)).merge(json!({"spec": {"gateway": site.ip(0, 1)}})).create();
     site.patch_status("IPAddressClaim", "m-0-0", json!({"addressRef": {"name": "m-0-0"}}));
     run(&site, "claim m --pool infobloxippool/blox -y").success().stdout_has(&site.ip(0, 5));
@@ -289,7 +289,7 @@ fn another_providers_pool_gets_a_claim_and_never_an_ip_address_object() {
 fn unreadable_ip_addresses_leave_the_choice_to_the_controller() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let proxy = site.proxy(|request| match request.is("GET", "/ipaddresses?") {
         true => Fault::status(403, "User \"x\" cannot list resource \"ipaddresses\""),
         false => Fault::Pass,
@@ -308,7 +308,7 @@ fn a_static_address_is_allocated_in_every_pool_that_has_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.metal3_pool("metal", 0, 15, 25).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let words = format!("claim m --address {} --allow pool-overlap -y", site.cidr(0, 17));
     run(&site, &words).success();
     assert_eq!(recorded(&site), [site.ip(0, 17), site.ip(0, 17)]);

@@ -140,7 +140,7 @@ fn a_token_file_beats_a_token_and_a_server_needs_no_scheme() {
 #[test]
 fn flags_alone_make_a_connection_and_no_printed_command_has_the_token() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip(), nic_without_ip()]).create();
     let url = site.lab.url();
     let token = token_of(&site);
     let flags = ["status", "-n", &site.namespace, "--server", url, "--token", &token];

@@ -40,7 +40,7 @@ fn allocating_from_an_in_cluster_pool() {
     for has_controllers in [false, true] {
         let build = |site: &Site| {
             site.pool("nodes", 0, 10, 20).create();
-            site.machine("edge", "m", &[held_nic()]).create();
+            site.machine("edge", "m", &[nic_without_ip()]).create();
             has_controllers
         };
         survives_every_stop(|_| "claim m --pool nodes -y".into(), build, "m-0-0");
@@ -52,7 +52,7 @@ fn allocating_from_a_metal3_pool() {
     for has_controllers in [false, true] {
         let build = |site: &Site| {
             site.metal3_pool("nodes", 0, 10, 20).create();
-            site.machine("edge", "m", &[held_nic()]).create();
+            site.machine("edge", "m", &[nic_without_ip()]).create();
             has_controllers
         };
         survives_every_stop(|_| "claim m --pool nodes -y".into(), build, "m-0-0");
@@ -63,7 +63,7 @@ fn allocating_from_a_metal3_pool() {
 fn allocating_a_static_address() {
     let build = |site: &Site| {
         site.pool("nodes", 0, 10, 20).touched().create();
-        site.machine("edge", "m", &[held_nic()]).create();
+        site.machine("edge", "m", &[nic_without_ip()]).create();
         true
     };
     survives_every_stop(|site| format!("claim m --address {} -y", site.cidr(0, 12)), build, "m-nic0");

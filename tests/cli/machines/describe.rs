@@ -13,9 +13,9 @@ fn a_machine_has_each_ip_configuration_and_only_its_own_findings_in_their_places
     let far = edge_on(Lab::tidy());
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
     let fixed = merged(static_nic(&site.cidr(1, 5)), json!({"nameservers": [site.ip(1, 53)], "mtu": 9000}));
-    let vm = site.machine("edge", "m", &[pool_nic(&pool), held_nic(), fixed]).create().vm;
+    let vm = site.machine("edge", "m", &[pool_nic(&pool), nic_without_ip(), fixed]).create().vm;
     site.bind(&site.vm_claim(&vm, 0, 0).create(), &pool, &site.ip(0, 11));
-    site.machine("edge", "other", &[held_nic()]).create();
+    site.machine("edge", "other", &[nic_without_ip()]).create();
     far.machine("edge", "twin", &[static_nic(&site.cidr(1, 5))]).create();
 
     let report = without_writes(&site, "describe m -o json").success().json();
@@ -42,7 +42,7 @@ fn a_cluster_has_each_copy_of_its_endpoint_and_machines_of_any_provider() {
     site.machine("edge", "m", &[dhcp_nic()]).booted(&[&site.ip(0, 7)]).create();
     let foreign = json!({"spec": {"infrastructureRef": {"kind": "OpenStackMachine"}}});
     site.core_machine("edge", "cloudy", "VSphereMachine").merge(foreign).create();
-    site.machine("else", "stranger", &[held_nic()]).create();
+    site.machine("else", "stranger", &[nic_without_ip()]).create();
     run(&site, "describe cluster/edge")
         .success()
         .stdout_has(&format!("Endpoint {}:6443", site.ip(3, 8)))

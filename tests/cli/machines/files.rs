@@ -46,7 +46,7 @@ fn local_ip_addresses_are_printed_and_count_on_the_next_pass() {
 fn with_a_cluster_only_the_ip_address_is_written_to_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).without_vm().create();
+    site.machine("edge", "m", &[nic_without_ip()]).without_vm().create();
     let words = format!("claim m --pool nodes -f {} -y", site.file("m.yaml", manifest("")));
     for _ in 0..2 {
         assert_eq!(
@@ -54,7 +54,7 @@ fn with_a_cluster_only_the_ip_address_is_written_to_it() {
             json!([site.cidr(0, 20)])
         );
     }
-    assert_eq!((site.devices("m"), recorded(&site)), (json!([held_nic()]), vec![site.ip(0, 20)]));
+    assert_eq!((site.devices("m"), recorded(&site)), (json!([nic_without_ip()]), vec![site.ip(0, 20)]));
 }
 
 #[test]

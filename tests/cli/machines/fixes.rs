@@ -31,7 +31,7 @@ fn nic_unaddressed() {
     every_fix_works("nic-unaddressed", true, |site| {
         site.pool("nodes", 0, 10, 20).touched().create();
         site.metal3_pool("metal", 1, 10, 20).touched().create();
-        site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
+        site.machine("edge", "m", &[dhcp_nic(), nic_without_ip()]).create();
     });
 }
 

@@ -30,7 +30,7 @@ fn gateways_broadcasts_preallocations_and_addresses_of_both_api_groups_are_never
     site.bind(&site.ip_claim("native", &pool).create(), &pool, &site.ip(0, 252));
     site.bind(&site.claim("core", &pool).create(), &pool, &site.ip(0, 251));
     for machine in ["m", "pinned", "late"] {
-        site.machine("edge", machine, &[held_nic()]).create();
+        site.machine("edge", machine, &[nic_without_ip()]).create();
     }
     let _ipam = site.metal3_stand_in();
     for host in 251..=255 {
@@ -114,8 +114,8 @@ fn the_controller_is_never_asked_to_count_through_a_huge_subnet() {
     let site = edge();
     let spec = json!({"pools": [{"subnet": site.cidr6(0, 0)}], "prefix": 64, "gateway": site.ip6(0, 1)});
     site.metal3_pool("six", 0, 10, 20).spec(spec).create();
-    site.machine("edge", "near", &[held_nic()]).create();
-    site.machine("edge", "far", &[held_nic()]).create();
+    site.machine("edge", "near", &[nic_without_ip()]).create();
+    site.machine("edge", "far", &[nic_without_ip()]).create();
     let far = site.ip6(0, 5).replace("::", ":0:8000::");
     run(&site, "claim near --pool six --dhcp -y").success();
     run(&site, &format!("claim far --pool six --dhcp --address {far} -y")).success();

@@ -1,6 +1,5 @@
 //! `status`, `describe`, `claim`, `template`, `create-pool` and `grow-pool`.
 
-mod answering;
 mod bulk;
 mod claim;
 mod connection;
@@ -13,6 +12,7 @@ mod metal3;
 mod mtu;
 mod new_pools;
 mod oddities;
+mod pending_claims;
 mod prompts;
 mod proxmox;
 mod races;

@@ -6,7 +6,7 @@ use super::*;
 fn each_nic_of_a_machine_gets_its_own_with_or_without_an_address() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic(), held_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip(), nic_without_ip(), nic_without_ip()]).create();
     let address = site.cidr(1, 5);
     let words = format!(
         "claim m --nic 0 --pool nodes --mtu 1400 --nic 1 --no-ip --mtu 9000 --nic 2 --address {address} --mtu 1450 -y"

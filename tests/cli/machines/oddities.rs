@@ -86,7 +86,7 @@ fn characters_that_steer_a_terminal_are_escaped_in_every_format() {
 fn an_address_is_printed_although_the_summary_has_a_longer_one() {
     let site = edge();
     site.pool("nodes", 0, 2, 2).create();
-    site.machine("edge", "m", &[held_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip(), nic_without_ip()]).create();
     let sheet = format!("machine,nic,address,pool\nm,0,{},\nm,1,,nodes\n", site.cidr(0, 20));
     run(&site, &format!("claim --from-csv {} -y", site.file("plan.csv", sheet)))
         .success()

@@ -6,8 +6,8 @@ use super::*;
 fn the_walk_through_ends_with_a_command_that_does_the_same() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "first", &[held_nic()]).create();
-    site.machine("edge", "second", &[held_nic()]).create();
+    site.machine("edge", "first", &[nic_without_ip()]).create();
+    site.machine("edge", "second", &[nic_without_ip()]).create();
     let mut terminal = line(&site, "claim").pty();
     terminal.expect("Which Machines or claims").key(Key::Down).key(Key::Space).key(Key::Enter);
     terminal
@@ -20,7 +20,7 @@ fn the_walk_through_ends_with_a_command_that_does_the_same() {
     terminal.wait().success().stderr_has(&format!("kubectl netplan {command}"));
     assert_eq!(
         (site.claimed_ip("second-0-0"), site.devices("first")),
-        (Some(site.ip(0, 20)), json!([held_nic()]))
+        (Some(site.ip(0, 20)), json!([nic_without_ip()]))
     );
     without_writes(&site, &command).success().stdout_has("unchanged");
 }
@@ -29,7 +29,7 @@ fn the_walk_through_ends_with_a_command_that_does_the_same() {
 fn an_address_is_checked_as_it_is_typed() {
     let site = edge();
     site.machine("edge", "owner", &[static_nic(&site.cidr(0, 5))]).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let mut terminal = line(&site, "claim m").pty();
     terminal
         .expect("Type a static address")
@@ -57,7 +57,7 @@ fn an_address_is_checked_as_it_is_typed() {
 #[test]
 fn leaving_before_the_confirmation_writes_nothing() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let proxy = site.proxy(|_| Fault::Pass);
     for (words, prompt) in [("claim", "Type a static address"), ("claim m --dhcp", "Apply these changes?")] {
         for (key, status) in [(Key::Esc, 1), (Key::CtrlC, 130)] {
@@ -83,8 +83,8 @@ fn leaving_before_the_confirmation_writes_nothing() {
 #[test]
 fn the_template_is_offered_afterwards() {
     let site = edge();
-    let group = site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), held_nic()]).create();
-    site.machine("edge", "m", &[dhcp_nic(), held_nic()]).in_group(&group).create();
+    let group = site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), nic_without_ip()]).create();
+    site.machine("edge", "m", &[dhcp_nic(), nic_without_ip()]).in_group(&group).create();
     let mut terminal = line(&site, "claim").pty();
     terminal.expect("No IP").line("No IP").expect("Apply these changes?").line("y");
     terminal
@@ -101,7 +101,7 @@ fn the_template_is_offered_afterwards() {
 fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let mut terminal =
         line(&site, "claim --from-csv - --timeout 1s").stdin("machine,address,pool\nm,,nodes\n").pty();
     terminal
@@ -117,13 +117,13 @@ fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
 #[test]
 fn an_address_that_is_taken_while_the_question_is_open_is_not_given() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let mut terminal =
         line(&site, &format!("claim m --address {} --gateway {}", site.cidr(0, 5), site.ip(0, 1))).pty();
     terminal.expect("Apply these changes?");
     site.machine("edge", "quicker", &[static_nic(&site.cidr(0, 5))]).create();
     terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");
-    assert_eq!(site.devices("m"), json!([held_nic()]));
+    assert_eq!(site.devices("m"), json!([nic_without_ip()]));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn the_default_is_the_first_fix_of_status() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "peer", &[dhcp_nic()]).booted(&[&site.ip(4, 7)]).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let first = findings(&site)[0]["fixes"][0].clone();
     assert!(text(&first).ends_with("--dhcp"), "{first}");
     let mut terminal = line(&site, "claim m").pty();
@@ -143,7 +143,7 @@ fn the_default_is_the_first_fix_of_status() {
 fn a_long_preview_is_summed_up_above_the_question() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
-    site.machines("edge", "m", 6, &[held_nic()]);
+    site.machines("edge", "m", 6, &[nic_without_ip()]);
     let outcome = run(&site, "claim m-000 --dhcp");
     outcome.code(1).stderr_lacks("Summary:");
     let outcome = run(&site, "claim --all --pool nodes");

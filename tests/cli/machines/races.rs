@@ -14,7 +14,7 @@ fn eight_processes_share(pool: fn(&Site, u8) -> Draft<'_>) {
         let count = 8 * each;
         let pool = pool(&site, 9 + count as u8);
         if is_served { pool.touched() } else { pool }.create();
-        site.machines("edge", "m", count, &[held_nic()]);
+        site.machines("edge", "m", count, &[nic_without_ip()]);
         let _ipam = is_served.then(|| site.pool_stand_in());
         let claim = |process: usize| {
             let machines: Vec<_> =
@@ -57,7 +57,7 @@ fn processes_and_a_stand_in_controller_share_a_pool() {
             if is_metal3 { site.metal3_pool("nodes", 0, 10, 29) } else { site.pool("nodes", 0, 10, 29) }
                 .touched()
                 .create();
-        site.machines("edge", "m", 12, &[held_nic()]);
+        site.machines("edge", "m", 12, &[nic_without_ip()]);
         let _ipam = site.pool_stand_in();
         let claim = |first: usize| {
             line(
@@ -101,7 +101,7 @@ fn the_next_free_address_yields_and_a_named_one_fails() {
         let pool =
             if is_metal3 { site.metal3_pool("nodes", 0, 19, 20) } else { site.pool("nodes", 0, 19, 20) }
                 .create();
-        site.machine("edge", "m", &[held_nic()]).create();
+        site.machine("edge", "m", &[nic_without_ip()]).create();
         let proxy = overtaken(&site, &pool, site.ip(0, 20));
         let flags = if is_named { format!("--address {}", site.ip(0, 20)) } else { String::new() };
         let outcome =
@@ -110,7 +110,7 @@ fn the_next_free_address_yields_and_a_named_one_fails() {
             outcome.code(1).stderr_has("rival");
             assert_eq!(
                 (site.devices("m"), names(&site, "IPAddressClaim")),
-                (json!([held_nic()]), vec!["rival".to_owned()])
+                (json!([nic_without_ip()]), vec!["rival".to_owned()])
             );
             assert_eq!(recorded(&site), [site.ip(0, 20)]);
         } else {

@@ -17,7 +17,7 @@ fn an_address_in_use_is_refused_with_its_user() {
     elsewhere.machine("edge", "far", &[static_nic(&site.cidr(0, 12))]).create();
     site.machine("edge", "leased", &[dhcp_nic()]).booted(&[&site.ip(0, 13)]).create();
     site.machine("edge", "six", &[static_nic(&site.cidr6(0, 5).replace("::", ":0:0:0:0:000"))]).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
 
     for (host, holder) in [
         (10, "taken"),
@@ -39,7 +39,7 @@ fn isolated_networks_may_reuse_an_address() {
     site.cluster("island")
         .merge(json!({"metadata": {"annotations": {"kubectl-netplan/network": "island"}}}))
         .create();
-    site.machine("island", "second", &[held_nic()]).create();
+    site.machine("island", "second", &[nic_without_ip()]).create();
     run(&site, &format!("claim second --address {} --gateway {} -y", site.cidr(0, 5), site.ip(0, 1)))
         .success();
 }
@@ -52,7 +52,7 @@ fn a_pool_that_declares_no_network_respects_that_of_its_cluster() {
         .create();
     site.pool("nodes", 0, 10, 20).create();
     site.machine("island", "by-hand", &[static_nic(&site.cidr(0, 20))]).create();
-    site.machines("island", "m", 2, &[held_nic()]);
+    site.machines("island", "m", 2, &[nic_without_ip()]);
     run(&site, "claim m-000 --pool nodes -y").success();
     assert_eq!(recorded(&site), [site.ip(0, 19)]);
 
@@ -67,7 +67,7 @@ fn a_pool_that_declares_no_network_respects_that_of_its_cluster() {
 fn a_gateway_is_never_a_machines_address() {
     let site = edge();
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 5))]).create();
-    site.machines("edge", "m", 2, &[held_nic()]);
+    site.machines("edge", "m", 2, &[nic_without_ip()]);
     refused(&site, &format!("m-000 --address {} --gateway {}", site.cidr(0, 6), site.ip(0, 5)), "/by-hand");
     for (routed, other, reason) in [
         ("m-000", "m-001", "as the gateway of"),
@@ -86,8 +86,8 @@ fn addresses_and_gateways_that_cannot_work_are_refused() {
     site.pool("nodes", 0, 10, 20).create();
     exhausted_pool(&site, "tiny", 2);
     elsewhere.pool("theirs", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).create();
-    site.machine("edge", "routed", &[merged(held_nic(), json!({"gateway4": site.ip(9, 1)}))]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
+    site.machine("edge", "routed", &[merged(nic_without_ip(), json!({"gateway4": site.ip(9, 1)}))]).create();
     let host = site.cidr(1, 5);
     for (flags, reason) in [
         (format!("m --address {}", site.cidr(1, 0)), "network address"),
@@ -127,7 +127,7 @@ fn ambiguity_is_an_error_that_lists_the_choices() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.metal3_pool("nodes", 1, 10, 20).create();
-    site.machine("edge", "m", &[held_nic(), json!({"networkName": "storage"})]).create();
+    site.machine("edge", "m", &[nic_without_ip(), json!({"networkName": "storage"})]).create();
     without_writes(&site, "claim m --dhcp -y").code(2).stderr_has("0 (eth0, VM Network), 1 (eth1, storage)");
     without_writes(&site, "claim m --nic 0 --pool nodes -y")
         .code(2)
@@ -159,7 +159,7 @@ fn wrong_usage_needs_no_cluster_to_be_named() {
 fn an_old_capv_is_told_which_release_has_no_ip() {
     let kinds = ["Cluster", "Machine", "VSphereCluster", "VSphereMachine", "VSphereVM"];
     let site = edge_on(&Lab::private(Crds::only(&kinds).without_field("skipIPAllocation")));
-    site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[dhcp_nic(), nic_without_ip()]).create();
     refused(&site, "m --no-ip", "v1.10");
     run(&site, "claim m --dhcp -y").success();
 }

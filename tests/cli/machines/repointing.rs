@@ -68,7 +68,7 @@ fn a_neighbours_claim_is_never_renumbered() {
     let six = site.pool6("six", 0, 10, 20).touched().create();
     let pools =
         json!({"addressesFromPools": [pool_ref(&site.pool("nodez", 0, 10, 20).object), pool_ref(&six)]});
-    let machine = site.machine("edge", "m", &[merged(held_nic(), pools)]).create();
+    let machine = site.machine("edge", "m", &[merged(nic_without_ip(), pools)]).create();
     site.vm_claim(&machine.vm, 0, 0).create();
     let neighbour = site.vm_claim(&machine.vm, 0, 1).create();
     site.bind(&neighbour, &six, &site.ip6(0, 10));

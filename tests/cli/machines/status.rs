@@ -8,8 +8,12 @@ fn a_healthy_site_gets_one_line() {
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
     let up = site.machine("edge", "up", &[pool_nic(&pool)]).booted(&[&site.ip(0, 10)]).create();
     site.bind(&site.vm_claim(&up.vm, 0, 0).create(), &pool, &site.ip(0, 10));
-    site.machine("edge", "cloning", &[dhcp_nic(), merged(held_nic(), json!({"skipIPAllocation": true}))])
-        .create();
+    site.machine(
+        "edge",
+        "cloning",
+        &[dhcp_nic(), merged(nic_without_ip(), json!({"skipIPAllocation": true}))],
+    )
+    .create();
     site.netplan(&[])
         .success()
         .stdout_is(&format!("Nothing is waiting for an IP address in namespace {}.\n", site.namespace));
@@ -18,7 +22,7 @@ fn a_healthy_site_gets_one_line() {
 #[test]
 fn a_finding_has_the_documented_shape() {
     let site = edge();
-    site.machine("edge", "multus", &[dhcp_nic(), held_nic()]).infrastructure_name("multus-x7").create();
+    site.machine("edge", "multus", &[dhcp_nic(), nic_without_ip()]).infrastructure_name("multus-x7").create();
     let report = run(&site, "-o json status --as-group system:masters --as someone").success().json();
     let finding = &report["findings"][0];
     assert_eq!(report["complete"], true);
@@ -154,7 +158,7 @@ fn a_failure_domain_can_configure_a_nic_and_add_an_unconfigured_one() {
     let site = edge();
     let nics = json!([{"networkName": "front", "dhcp4": true}, {"networkName": "storage"}]);
     let zone = site.failure_domain("a", json!({"networkConfigurations": nics}));
-    site.machine("edge", "zoned", &[held_nic()]).failure_domain(&zone).create();
+    site.machine("edge", "zoned", &[nic_without_ip()]).failure_domain(&zone).create();
     let found = findings(&site);
     assert_eq!((found.len(), &found[0]["nic"]), (1, &json!(1)));
 
@@ -164,7 +168,7 @@ fn a_failure_domain_can_configure_a_nic_and_add_an_unconfigured_one() {
     run(&site, "claim zoned --no-ip -y").success();
     assert_eq!(
         site.devices("zoned"),
-        json!([held_nic(), {"networkName": "storage", "skipIPAllocation": true}])
+        json!([nic_without_ip(), {"networkName": "storage", "skipIPAllocation": true}])
     );
 }
 
@@ -186,8 +190,10 @@ fn a_malformed_object_is_a_finding_and_its_text_stays_inert() {
 fn selectors_narrow_the_view() {
     let site = edge();
     site.cluster("lab").create();
-    site.machine("edge", "a", &[held_nic()]).edit_machine(|machine| machine.label("rack", "7")).create();
-    site.machine("lab", "b", &[held_nic()]).create();
+    site.machine("edge", "a", &[nic_without_ip()])
+        .edit_machine(|machine| machine.label("rack", "7"))
+        .create();
+    site.machine("lab", "b", &[nic_without_ip()]).create();
     for (flags, machine) in [("-c lab", "b"), ("-l rack=7", "a")] {
         let rows = run(&site, &format!("status --no-headers {flags}")).success().stdout.clone();
         assert_eq!(rows.lines().map(|row| &row[..2]).collect::<Vec<_>>(), [format!("{machine} ")]);
@@ -198,8 +204,8 @@ fn selectors_narrow_the_view() {
 #[test]
 fn two_hundred_waiting_machines_fit_a_screen_and_one_command_fixes_them() {
     let site = edge_on(&Lab::private(Crds::all()));
-    site.machines("edge", "m", 200, &[dhcp_nic(), held_nic()]);
-    site.machine("edge", "other", &[held_nic()]).create();
+    site.machines("edge", "m", 200, &[dhcp_nic(), nic_without_ip()]);
+    site.machine("edge", "other", &[nic_without_ip()]).create();
     let screen = run(&site, "status").success().stdout.clone();
     assert!(screen.lines().count() <= 24, "{screen}");
     assert_eq!(run(&site, "status --no-headers").stdout.lines().count(), 201);
@@ -212,7 +218,7 @@ fn two_hundred_waiting_machines_fit_a_screen_and_one_command_fixes_them() {
 #[test]
 fn a_watch_sees_a_wait_end_and_outlives_its_connections() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let watches = std::sync::atomic::AtomicUsize::new(0);
     let proxy = site.proxy(move |request| {
         let count = || watches.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
@@ -236,10 +242,10 @@ fn a_watch_sees_a_wait_end_and_outlives_its_connections() {
 #[test]
 fn a_watch_in_csv_has_one_header() {
     let site = edge();
-    site.machine("edge", "first", &[held_nic()]).create();
+    site.machine("edge", "first", &[nic_without_ip()]).create();
     let watch = line(&site, "status -w -o csv").spawn();
     watch.expect("first");
-    site.machine("edge", "second", &[held_nic()]).create();
+    site.machine("edge", "second", &[nic_without_ip()]).create();
     watch.expect("second");
     watch.signal("INT");
     assert_eq!(watch.wait().code(130).stdout.matches("NAMESPACE,MACHINE").count(), 1);

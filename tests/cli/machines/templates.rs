@@ -17,9 +17,9 @@ fn template_of(site: &Site, kind: &str, group: &str) -> Value {
 fn machine_deployments_and_control_planes_are_pointed_at_an_edited_copy() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 12).create();
-    site.machine_deployment("edge", "workers", 5, &[held_nic()]).create();
+    site.machine_deployment("edge", "workers", 5, &[nic_without_ip()]).create();
     let trunk = json!({"networkName": "trunk", "skipIPAllocation": true});
-    site.control_plane("edge", "control", 3, &[trunk.clone(), held_nic()]).create();
+    site.control_plane("edge", "control", 3, &[trunk.clone(), nic_without_ip()]).create();
     without_writes(&site, "template md/workers --nic 0 --pool nodes -y").code(1).stderr_has("[no-headroom]");
     run(&site, &format!("grow-pool nodes {} -y", site.range(0, 13, 20))).success();
     run(&site, "template md/workers --nic 0 --pool nodes -y")
@@ -35,7 +35,7 @@ fn machine_deployments_and_control_planes_are_pointed_at_an_edited_copy() {
         devices(template_of(&site, "KubeadmControlPlane", "control")),
         json!([trunk, pool_nic(&pool)])
     );
-    assert_eq!(devices(site.get("VSphereMachineTemplate", "workers")), json!([held_nic()]));
+    assert_eq!(devices(site.get("VSphereMachineTemplate", "workers")), json!([nic_without_ip()]));
     without_writes(&site, "template md/workers --nic 0 --pool nodes -y").success().stdout_has("unchanged");
 
     run(&site, "template md/workers --nic 0 --dhcp -y").success();
@@ -45,7 +45,7 @@ fn machine_deployments_and_control_planes_are_pointed_at_an_edited_copy() {
 #[test]
 fn a_machine_deployment_of_a_class_gets_a_worker_class_of_its_own() {
     let site = Site::new();
-    let template = site.machine_template("standard", &[held_nic()]).create();
+    let template = site.machine_template("standard", &[nic_without_ip()]).create();
     let reference =
         |kind: &str| json!({"apiVersion": template["apiVersion"], "kind": kind, "name": "standard"});
     let machines = reference("VSphereMachineTemplate");
@@ -62,7 +62,7 @@ fn a_machine_deployment_of_a_class_gets_a_worker_class_of_its_own() {
     topology["version"] = "v1.34.0".into();
     topology["workers"] = json!({"machineDeployments": [{"name": "md-0", "class": "worker"}]});
     site.cluster("edge").merge(json!({"spec": {"topology": topology}})).create();
-    site.machine_deployment("edge", "edge-md-0-x", 1, &[held_nic()])
+    site.machine_deployment("edge", "edge-md-0-x", 1, &[nic_without_ip()])
         .label("topology.cluster.x-k8s.io/owned", "")
         .label("topology.cluster.x-k8s.io/deployment-name", "md-0")
         .create();
@@ -79,7 +79,7 @@ fn a_machine_deployment_of_a_class_gets_a_worker_class_of_its_own() {
 fn waiting_shows_how_many_machines_are_replaced() {
     let site = edge();
     let name = "workers-with-a-name-that-is-so-long-that-the-line-has-to-wrap";
-    site.machine_deployment("edge", name, 2, &[held_nic()]).create();
+    site.machine_deployment("edge", name, 2, &[nic_without_ip()]).create();
     line(&site, &format!("template md/{name} --dhcp -y --wait --timeout 2s"))
         .pty()
         .expect("Waiting until the Machines of")
@@ -93,11 +93,11 @@ fn waiting_shows_how_many_machines_are_replaced() {
 fn several_nics_and_families_go_in_one_patch() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
-    let nics = [held_nic(), dhcp_nic()];
+    let nics = [nic_without_ip(), dhcp_nic()];
     let flags = "--nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip -y";
     site.machine_deployment("edge", "workers", 1, &nics).create();
     site.machine("edge", "m", &nics).create();
-    let no_ip = merged(held_nic(), json!({"skipIPAllocation": true}));
+    let no_ip = merged(nic_without_ip(), json!({"skipIPAllocation": true}));
     let expected = json!([merged(pool_nic(&pool), json!({"dhcp6": true})), no_ip]);
     for command in ["template md/workers", "claim m"] {
         without_writes(&site, &format!("{command} --nic 0 --pool nodes --dhcp -y"))

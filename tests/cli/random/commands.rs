@@ -32,7 +32,7 @@ impl Command {
 }
 
 pub fn choose(world: &mut World, random: &mut Rng) -> Vec<Command> {
-    let mut held = world.held_machines();
+    let mut held = world.waiting_machines();
     random.shuffle(&mut held);
     // All commands that name an address ask for the same one.
     let site = world.site.clone();

@@ -44,7 +44,7 @@ impl World {
         self.site.ip(0, random.u8(FIRST_HOST..=self.last_host()))
     }
 
-    pub fn held_machines(&self) -> Vec<String> {
+    pub fn waiting_machines(&self) -> Vec<String> {
         self.held.clone()
     }
 
@@ -64,13 +64,14 @@ impl World {
     /// Adds Machines that wait for an IP address, with and without a VM, and sometimes a Machine that gets
     /// its address from the pool's stand-in.
     pub fn populate(&mut self, random: &mut Rng) {
-        let is_held = |machine: &&Value| machine["spec"]["network"]["devices"] == json!([held_nic()]);
+        let is_waiting =
+            |machine: &&Value| machine["spec"]["network"]["devices"] == json!([nic_without_ip()]);
         self.held =
-            self.site.list("VSphereMachine").iter().filter(is_held).map(|it| name(it).into()).collect();
+            self.site.list("VSphereMachine").iter().filter(is_waiting).map(|it| name(it).into()).collect();
         let new: Vec<_> =
             (self.held.len()..NEW_MACHINES).map(|_| (self.new_name("m"), random.u8(..4) == 0)).collect();
         concurrently(&new, |(name, has_vm)| {
-            let machine = self.site.machine("edge", name, &[held_nic()]);
+            let machine = self.site.machine("edge", name, &[nic_without_ip()]);
             if *has_vm { machine } else { machine.without_vm() }.create()
         });
         self.held.extend(new.into_iter().map(|(name, _)| name));

@@ -77,7 +77,7 @@ fn reconcile_claim(site: &Site, claim: &Value, pool: Option<&Value>, addresses: 
                 return Ok(());
             };
             addresses.push(site.try_create(
-                site.in_cluster_record(&claim, pool, &ranges::address(free).to_string()).object,
+                site.in_cluster_ip_address(&claim, pool, &ranges::address(free).to_string()).object,
             )?);
         }
     }

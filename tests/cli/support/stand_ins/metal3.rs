@@ -63,7 +63,7 @@ fn reconcile_claim(site: &Site, claim: &Value, pool: &Value, addresses: &mut Vec
                 .into_iter()
                 .filter_map(|key| Some((key, entry.get(key)?.clone())));
             let settings = merged(pool.clone(), json!({"spec": overrides.collect::<Value>()}));
-            let address = site.try_create(site.metal3_record(&claim, &settings, &ip).object)?;
+            let address = site.try_create(site.metal3_ip_address(&claim, &settings, &ip).object)?;
             let status = site.bound_status(&claim, name(&address));
             addresses.push(address);
             status

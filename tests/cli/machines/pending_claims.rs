@@ -27,12 +27,12 @@ fn a_claim_gets_an_address_where_no_controller_exists() {
 fn a_silent_controller_is_bypassed_only_on_request() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     run(&site, "claim m --pool nodes --timeout 1s -y")
         .code(1)
         .stderr_has("has not responded")
         .stderr_has("--without-controller");
-    assert_eq!((site.devices("m"), site.claimed_ip("m-0-0")), (json!([held_nic()]), None));
+    assert_eq!((site.devices("m"), site.claimed_ip("m-0-0")), (json!([nic_without_ip()]), None));
 
     // The request changes, so the unconfirmed IPAddress is withdrawn.
     run(&site, &format!("claim m --pool nodes --address {} --without-controller -y", site.ip(0, 12)))
@@ -44,7 +44,7 @@ fn a_silent_controller_is_bypassed_only_on_request() {
 fn an_unconfirmed_address_is_freed_when_the_nic_gets_another_ip_configuration() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     run(&site, "claim m --pool nodes --timeout 1s -y").code(1);
     run(&site, "claim m --dhcp -y").success();
     assert!(recorded(&site).is_empty() && names(&site, "IPAddressClaim").is_empty());
@@ -54,7 +54,7 @@ fn an_unconfirmed_address_is_freed_when_the_nic_gets_another_ip_configuration() 
 fn a_paused_pool_needs_the_flag() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().paused().create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     without_writes(&site, "claim m --pool nodes -y").code(1).stderr_has("is paused");
     run(&site, "claim m --pool nodes --without-controller -y").success();
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));

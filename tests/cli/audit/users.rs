@@ -47,7 +47,8 @@ fn each_cluster_gets_its_own_reservation_and_a_rerun_names_it() {
 fn a_release_during_a_publication_makes_that_fail() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
-    let [first, _] = ["m0", "m1"].map(|name| site.machine("edge", name, &[held_nic()]).without_vm().create());
+    let [first, _] =
+        ["m0", "m1"].map(|name| site.machine("edge", name, &[nic_without_ip()]).without_vm().create());
     let proxy = meddling(&site, &first.vsphere_machine, |site, _| {
         run(site, "release claim/m0-nic0 --min-age 0s -y")
             .success()
@@ -56,7 +57,7 @@ fn a_release_during_a_publication_makes_that_fail() {
         run(site, "claim m1 --pool nodes -y").success();
     });
     line(&site, "claim m0 --pool nodes -y").kubeconfig(&proxy.kubeconfig).run().code(1);
-    assert_eq!(site.devices("m0"), json!([held_nic()]));
+    assert_eq!(site.devices("m0"), json!([nic_without_ip()]));
     assert_eq!(site.devices("m1")[0]["ipAddrs"], json!([site.cidr(0, 20)]));
 }
 
@@ -64,7 +65,7 @@ fn a_release_during_a_publication_makes_that_fail() {
 fn a_publication_during_a_release_makes_that_fail() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).without_vm().create();
+    site.machine("edge", "m", &[nic_without_ip()]).without_vm().create();
     let refuse = |request: &Request| request.is_write() && request.path.contains("/vspheremachines/");
     let broken = site.proxy(move |it| if refuse(it) { Fault::status(422, "no") } else { Fault::Pass });
     line(&site, "claim m --pool nodes -y").kubeconfig(&broken.kubeconfig).run().code(1);
@@ -98,7 +99,7 @@ fn a_reservation_that_is_committed_during_a_release_stays() {
 fn a_change_of_address_keeps_the_ip_address_that_another_user_needs() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
-    site.machine("edge", "m", &[held_nic()]).without_vm().create();
+    site.machine("edge", "m", &[nic_without_ip()]).without_vm().create();
     run(&site, "claim m --pool nodes -y").success();
     site.machine("edge", "db", &[static_nic(&site.cidr(0, 20))]).powered_on().create();
     let words = format!("claim m --nic 0 --pool nodes --address {} -y", site.ip(0, 12));
@@ -114,7 +115,7 @@ fn a_whole_ipv6_subnet_serves_a_machine() {
     site.pool("nodes", 0, 10, 20)
         .spec(json!({"addresses": [subnet], "prefix": 64, "gateway": gateway}))
         .create();
-    site.machine("edge", "m", &[held_nic()]).without_vm().create();
+    site.machine("edge", "m", &[nic_without_ip()]).without_vm().create();
     run(&site, "claim m --pool nodes --dhcp -y").success();
     assert_eq!(site.devices("m")[0]["ipAddrs"], json!([format!("{}/64", recorded(&site)[0])]));
 }

@@ -126,7 +126,7 @@ fn the_address_behind_a_name_is_in_use_although_no_pool_has_it() {
     site.cluster("edge").no_endpoint().paused().create();
     site.cluster("by-hand").endpoint("by-hand.example.com", 6443).create();
     site.control_plane("by-hand", "by-hand", 1, &[dhcp_nic()]).spec(kube_vip(&site.ip(0, 8))).create();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[nic_without_ip()]).create();
     let claim = |host| site.netplan(&["claim", "m", "--address", &site.cidr(0, host), "--dry-run"]);
 
     // Tests share an API server, and another test's Cluster with the same name would be a duplicate endpoint.
