@@ -300,11 +300,11 @@ pub(super) fn not_from_files() -> Failure {
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
     if let Controller::TooOld(OutdatedProvider { installed, needed, upgrade }) = controller {
-        job.effect(format!(
+        job.warn(format!(
             "{installed} ignores IPAddressClaims, which require {needed} or later, so the plugin allocates the \
              address itself. It also creates a matching IPAddress in the provider's own API group, so that the \
              provider does not assign the address again."
         ));
-        job.notes.push(Note::Effect(upgrade));
+        job.warn(upgrade);
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Describer<'a> {
             endpoint: cluster.endpoint.as_ref(),
             copies: self.copies(cluster),
             ip_addresses: ip_addresses
-                .map(|ip_address| self.from_pool(ip_address.pool.clone(), Some(&ip_address.claim)))
+                .map(|ip_address| self.node_for_pool(ip_address.pool.clone(), Some(&ip_address.claim)))
                 .collect(),
             machines: views.map(|it| self.machine(it)).chain(others.map(MachineNode::without_nics)).collect(),
         }

@@ -58,24 +58,24 @@ impl<'a> Describer<'a> {
         let default = network.routes.iter().find(|route| route.to.prefix_len() == 0);
         let gateway = default.and_then(|route| match route.via.as_ref()? {
             NextHop::Address(address) => Some(*address),
-            NextHop::GatewayOf(source) => self.from_pool_source(metal_machine, source)?.gateway,
+            NextHop::GatewayOf(source) => self.node_for_pool_source(metal_machine, source)?.gateway,
         });
         let source = match &network.pool {
             Some(source) => self
-                .from_pool_source(metal_machine, source)
+                .node_for_pool_source(metal_machine, source)
                 .unwrap_or_else(|| super::IpConfigurationKind::Unknown.into()),
             None => IpConfigurationNode::dhcp(network.family),
         };
         IpConfigurationNode { gateway: gateway.filter(|it| Family::of(*it) == network.family), ..source }
     }
 
-    fn from_pool_source(
+    fn node_for_pool_source(
         &self,
         metal_machine: &BareMetalMachine<'a>,
         source: &PoolSource,
     ) -> Option<IpConfigurationNode<'a>> {
         let pool = metal_machine.pool_of(source)?;
         let claim = metal_machine.use_of_pool(&pool).map(|pool_use| &pool_use.claim);
-        Some(self.from_pool(pool, claim))
+        Some(self.node_for_pool(pool, claim))
     }
 }

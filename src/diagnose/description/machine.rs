@@ -171,7 +171,7 @@ impl<'a> Describer<'a> {
         };
         let slots = self.known_addresses.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
         let from_pool =
-            slots.map(|slot| self.from_pool(slot.pool, slot.claim.map(|claim| &claim.object.key)));
+            slots.map(|slot| self.node_for_pool(slot.pool, slot.claim.map(|claim| &claim.object.key)));
         let statics = nic.addresses.iter().map(|host| IpConfigurationNode {
             address: Some(host.addr()),
             prefix: Some(host.prefix_len()),
@@ -208,7 +208,7 @@ impl<'a> Describer<'a> {
 
     /// The address that a pool has allocated for a claim. The claim may not exist, and its IPAddress may be
     /// missing.
-    pub(super) fn from_pool(&self, pool: Key, claim: Option<&Key>) -> IpConfigurationNode<'a> {
+    pub(super) fn node_for_pool(&self, pool: Key, claim: Option<&Key>) -> IpConfigurationNode<'a> {
         let fleet = &self.known_addresses.fleet;
         let claim = claim.and_then(|key| fleet.inventory.claims.get(key));
         let ip_address = claim.and_then(|claim| fleet.bound_ip_address(claim));

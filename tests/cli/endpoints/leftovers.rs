@@ -105,7 +105,7 @@ fn the_old_endpoint_in_the_class_or_its_templates_is_a_refusal() {
     let class = json!({"variables": [{"name": "controlPlaneEndpoint", "schema": schema}], "controlPlane": {"templateRef": reference}});
     let input = with_class(json!({"host": "192.0.2.5", "port": 6443}), Some(class));
     offline(&input, NEW).success().stderr_has(
-        "192.0.2.5 may also be in objects that could not be read: KubeadmControlPlaneTemplate default/t",
+        "(192.0.2.5) may also be in objects that could not be read: KubeadmControlPlaneTemplate default/t",
     );
 
     let spec = json!({"spec": {"template": {"spec": running("announce 192.0.2.5")}}});

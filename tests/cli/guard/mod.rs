@@ -11,7 +11,7 @@ mod random_sites;
 mod renumbering;
 mod rollouts;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use self::manifests::Manifests;
 use crate::support::*;
@@ -25,14 +25,17 @@ fn risk_codes(outcome: &Outcome) -> Vec<String> {
     codes
 }
 
-/// Each finding code, with what the manual says about it after "In a write:".
-fn documented_consequences() -> BTreeMap<&'static str, &'static str> {
-    let sections = include_str!("../../../docs/findings.md").split("\n## ").skip(1);
-    let entry = |section: &'static str| {
-        let (_, rest) = section.split_once("In a write: ").unwrap();
-        (section.lines().next().unwrap(), rest.split('.').next().unwrap())
-    };
-    sections.map(entry).collect()
+/// The finding codes that block a write at any severity but `info`, according to the manual.
+fn blocking_codes() -> BTreeSet<&'static str> {
+    let mut codes = BTreeSet::new();
+    for section in include_str!("../../../docs/findings.md").split("\n## ").skip(1) {
+        let (_, rest) = section.split_once("A change that would cause this finding ").unwrap();
+        if ["requires `--allow`.", "is always refused."].contains(&rest.lines().next().unwrap()) {
+            codes.insert(section.lines().next().unwrap());
+        }
+    }
+    assert!(codes.contains("duplicate-address") && codes.contains("no-headroom"), "{codes:?}");
+    codes
 }
 
 impl Manifests {

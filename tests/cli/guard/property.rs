@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use fastrand::Rng;
 
-use super::documented_consequences;
+use super::blocking_codes;
 use super::random_sites::{RandomSite, one_in, pick};
 use crate::support::*;
 
@@ -102,10 +102,10 @@ fn try_command(
     let before = std::mem::replace(findings, check(file));
     let known = BTreeSet::from_iter(before.iter().map(identity));
     let previewed = BTreeSet::from_iter(items(&report["findings"]).iter().map(identity));
-    let consequences = documented_consequences();
+    let blocking = blocking_codes();
     for finding in findings.iter().filter(|finding| !known.contains(&identity(finding))) {
         let code = text(&finding["code"]);
-        let blocks = ["risk", "never allowed"].contains(&consequences[code]) && finding["severity"] != "info";
+        let blocks = blocking.contains(code) && finding["severity"] != "info";
         // `guests.rs` tests when a later NIC may take the default route.
         let can_be_meant = text(&finding["message"]).contains(" takes precedence over ")
             && (words.starts_with("claim") || words.starts_with("template"));
