@@ -136,7 +136,13 @@ impl Failure {
 
 impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.subjects.iter().try_for_each(|subject| write!(f, "{subject}: "))?;
+        // A message that begins with its subject does not need the subject as a prefix too.
+        let is_repeated = |subject: &String| self.message.starts_with(&format!("{subject} "));
+        let subjects = match self.subjects.split_last() {
+            Some((last, others)) if is_repeated(last) => others,
+            _ => &self.subjects,
+        };
+        subjects.iter().try_for_each(|subject| write!(f, "{subject}: "))?;
         f.write_str(&self.message)
     }
 }
@@ -150,6 +156,15 @@ impl From<NotEditable> for Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_subject_is_named_once() {
+        assert_eq!(refusal!("Pool a was deleted").about("Pool a").to_string(), "Pool a was deleted");
+        assert_eq!(
+            refusal!("Pool ab was deleted").about("Pool a").to_string(),
+            "Pool a: Pool ab was deleted"
+        );
+    }
 
     #[test]
     fn a_problem_that_arises_twice_is_reported_once() {

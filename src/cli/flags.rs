@@ -171,8 +171,8 @@ fn allowable() -> impl TypedValueParser<Value = Code> {
 /// The flags of commands that allocate addresses from pools.
 #[derive(Args)]
 pub struct AllocationFlags {
-    /// Allocate addresses without the IPAM controller. Use this only if that controller is stopped, or an
-    /// address may be assigned twice
+    /// Allocate addresses without the IPAM controller. Use this only if that controller is stopped.
+    /// Otherwise an address may be assigned twice
     #[arg(long, help_heading = "Writing")]
     pub without_controller: bool,
 }

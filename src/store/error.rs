@@ -165,6 +165,10 @@ impl From<ApiError> for Failure {
                 "An admission webhook is not responding. Start the controller that serves the webhook, \
                  usually the provider's controller manager, and run the command again.",
             ),
+            ApiError::Status { message, .. } if message.contains("denied the request") => failure.hint(
+                "An admission webhook of your cluster refuses this change. If its reason above does not say \
+                 what to correct, ask the webhook's owner.",
+            ),
             _ if error.is_transient() => {
                 failure.hint("Run the command again when the API server is healthy.")
             }

@@ -32,7 +32,7 @@ pub fn index(ui: &Ui) -> String {
 }
 
 /// The sentence below a list of findings that leads to `explain`, with one of their codes as the example.
-pub(super) fn pointer(ui: &Ui, example: Code) -> String {
+pub fn pointer(ui: &Ui, example: Code) -> String {
     let program = ui.invocation.borrow().program;
     format!("To see the cause and fix of a finding, run for example: {program} explain {example}")
 }

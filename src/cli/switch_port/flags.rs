@@ -1,6 +1,6 @@
 //! The flags that `switch-port`'s commands share.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::advice::{Code, Result, unusable};
 use crate::cli::flags::{EditedFiles, Selection, Writing};
@@ -61,7 +61,11 @@ impl Common {
 }
 
 pub fn api_parser() -> impl TypedValueParser<Value = &'static dyn SwitchApi> {
-    PossibleValuesParser::new(providers::switch_apis().map(|api| api.capabilities().name.0)).try_map(|name| {
+    PossibleValuesParser::new(
+        providers::switch_apis()
+            .map(|api| PossibleValue::new(api.capabilities().name.0).help(api.capabilities().controller)),
+    )
+    .try_map(|name| {
         providers::switch_apis().find(|api| api.capabilities().name.0 == name).ok_or("no such API")
     })
 }

@@ -15,7 +15,7 @@ use crate::object::{Key, Name};
 use crate::plan::ports::{PortPlanner, PortRequest};
 use crate::providers::switching::SwitchApi;
 use crate::providers::{KindGroup, is_of};
-use crate::ui::{plain, ports};
+use crate::ui::{explanation, plain, ports};
 
 const MOST_WARNINGS: usize = 8;
 
@@ -102,6 +102,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         finding.severity != Severity::Info && (target.is_none() || concerns(&finding.object))
     });
     found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(format!("{} [{}]", it.message, it.code)));
+    if let Some(first) = found.first() {
+        ui.say(explanation::pointer(ui, first.code));
+    }
     if found.len() > MOST_WARNINGS {
         let check = Command::new("check").scope(scope);
         let text = format!(

@@ -62,7 +62,8 @@ pub struct Args {
     /// The switch port that a NIC is cabled to, as the switch's configuration names it (one for each --nic)
     #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
     port: Vec<String>,
-    /// With --api network-operator, the namespace of the SwitchPortConfiguration, whose VLAN limit applies
+    /// With --api network-operator, the namespace for the SwitchPortConfiguration. That namespace's VLAN limit
+    /// applies
     /// [default: the host's namespace]
     #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     tenant: Option<String>,

@@ -39,9 +39,11 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
         }
     }
     let findings = inside.into_iter().map(|((cluster, (role, cidr)), (first, address, all))| {
-        let others = match all.len() - 1 {
-            0 => String::new(),
-            others => format!(" (along with {})", words::count(others, "more address")),
+        let others = match all.len() {
+            1 => String::new(),
+            _ => {
+                format!(" (along with {})", words::some_of(all.keys().filter(|other| **other != address), 3))
+            }
         };
         let message =
             format!("{address} is {first}, but is inside the {role} CIDR {cidr} of {cluster}{others}");

@@ -122,8 +122,8 @@ fn ignored_setting(attachment: &Attachment) -> Option<Finding> {
     let key = &attachment.object.key;
     let fields = Some(&attachment.ignored).filter(|it| !it.is_empty())?;
     let message = format!(
-        "{key} sets {}, which the controller never applies to a switch",
-        words::join(fields, " and ")
+        "{key} sets {}, which the controller never applies to a switch, so the setting has no effect",
+        words::join(fields.iter().map(|field| format!("`{field}`")), " and ")
     );
     let finding = Finding::new(Code::PortSettingIgnored, key, message).warning();
     Some(finding.hint(

@@ -156,8 +156,8 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let mut other_choices =
         "To set a static address, run the `claim` command with --address CIDR --gateway IP.".to_owned();
     if !seen.has_dhcp {
-        other_choices += " Use --dhcp only if you know that this network has a DHCP server: no other \
-                          Machine uses DHCP on it.";
+        other_choices += " No other Machine uses DHCP on this network, so use --dhcp only if you know that it \
+                          has a DHCP server.";
     }
     let network = if nic.network.is_empty() { String::new() } else { format!(" (network {})", nic.network) };
     let message = format!("NIC {index}{network} has no IP configuration: no DHCP, static address or pool");
@@ -243,5 +243,7 @@ fn address_unusable(
         gateway.spelling, own.spelling
     );
     let fix = use_pool_command(pools, view, slot.nic, &slot.pool);
-    Some(finding(problem).cause("NIC and pool have different gateways").fixes([fix]))
+    let hint = "The `claim` command removes the NIC's own gateway, so that the NIC uses the pool's. If the NIC's \
+                gateway is the correct one, correct the pool's gateway instead, and then replace the Machine.";
+    Some(finding(problem).cause("NIC and pool have different gateways").fixes([fix]).hint(hint))
 }

@@ -123,7 +123,7 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
         return Some(warning.into());
     };
     let advice = format!(
-        "{warning} To fix the template, add {} to the following command and run it",
+        "{warning} To fix the template, which starts a rolling update, add {} to the following command and run it",
         ip_configuration_flags(&template.object.key.kind)
     );
     Some(Hint::run(advice, fix_command.option("--nic", index)))

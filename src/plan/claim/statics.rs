@@ -197,7 +197,7 @@ fn explain_static(work: &mut MachinePlanner, index: usize, withheld_gateways: &[
         let why = if work.view.names_claims() {
             "The name that the NIC's IPAddressClaim needs is already taken"
         } else {
-            "The Machine has no VM yet"
+            "The Machine has no VM yet, and the name of its IPAddressClaim depends on the VM"
         };
         work.job.effect(format!(
             "{why}, so the address is allocated from the pool and set on the NIC as a static address."

@@ -230,14 +230,14 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 let possible_users = apis.iter().filter(|api| api.may_manage(self.fabric.inventory, port));
                 let possible_users = possible_users.map(|api| {
                     format!(
-                        "The objects that show whether {} manages the port could not be read or are \
-                         ambiguous.",
+                        "The plugin cannot tell whether {} manages the port, because that controller's objects \
+                         could not be read or are ambiguous.",
                         api.capabilities().controller
                     )
                 });
                 Err(unusable!("more than one API could configure the switch port of {}", port.name())
                     .details(possible_users)
-                    .hint(format!("Add {flags}.")))
+                    .hint(format!("Ask your network's administrator which controller configures this switch. Add {flags}.")))
             }
         }
     }

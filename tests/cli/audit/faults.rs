@@ -151,7 +151,9 @@ fn nodes_may_not_lie_in_the_pod_cidr_but_their_cni_may() {
     assert_healthy(&site);
     site.machine("edge", "a", &[routed_nic(&site.cidr(7, 5))]).create();
     site.machine("edge", "b", &[dhcp_nic()]).booted(&[&site.ip(7, 6)]).create();
-    assert!(text(&only(&site, "cidr-overlap")["message"]).ends_with("(along with 1 more address)"));
+    assert!(
+        text(&only(&site, "cidr-overlap")["message"]).ends_with(&format!("(along with {})", site.ip(7, 6)))
+    );
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_port_is_set_followed_restored_and_cleared() {
     rack.run("list")
         .success()
         .stdout_has("applied")
-        .stderr_has("sets disable")
+        .stderr_has("sets `disable`")
         .stderr_has("[port-setting-ignored]");
 
     let changed = rack.run("set port/p1 --native 100 --tagged 7,5-6 -y -o json");
