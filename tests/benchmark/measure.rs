@@ -237,6 +237,9 @@ fn from_files() {
     });
     let job = "`template --from-machines --local`, 5,000 machines";
     report(job, large, "500 machines", small, (1.0 / 12.0, None));
+
+    let [index, start_only] = ["explain", "version"].map(|command| bench.median(15, PLUGIN, command));
+    report("`explain`, all codes", index, "`version`", start_only, (1.0 / 3.0, None));
 }
 
 fn main() {
