@@ -188,7 +188,7 @@ fn outside_subnet(cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
     .cause("the endpoint's address is not usable in its subnet");
     Some(finding.address(stray.address).suggest(
         "The address cannot be changed after the cluster is created. To set another address in the \
-         manifests, replace IP, pass the manifests with -f, and run",
+         manifests, run this command with that address in place of IP, and with the manifests in -f",
         set,
     ))
 }

@@ -427,7 +427,10 @@ fn blank_job(entry: &ClaimEntry, why: &str) -> Job {
 /// `machine` is the address's user, if that is a Machine of this management cluster.
 fn in_use(what: impl Display, how: impl Display, machine: Option<&MachineView>) -> Failure {
     let hint = match machine {
-        Some(view) => format!("To free the address, delete {} first.", view.machine_or_infra().key),
+        Some(view) => format!(
+            "An address cannot be taken from a Machine. If you no longer need the Machine, delete {} first.",
+            view.machine_or_infra().key
+        ),
         None => {
             "The address can be freed only after its user has another address or has been deleted.".into()
         }

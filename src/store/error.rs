@@ -162,8 +162,8 @@ impl From<ApiError> for Failure {
                 failure.hint("Upgrade the plugin, or make the change with kubectl.")
             }
             _ if error.is_webhook_down() => failure.hint(
-                "An admission webhook is not responding. Start the controller that serves the webhook, \
-                 usually the provider's controller manager, and run the command again.",
+                "An admission webhook is not responding. Start the controller that serves the webhook, and \
+                 run the command again. For a Cluster API object, that is its provider's controller manager.",
             ),
             ApiError::Status { message, .. } if message.contains("denied the request") => failure.hint(
                 "An admission webhook of your cluster refuses this change. If its reason above does not say \

@@ -45,7 +45,8 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimEntry, claim_use: &ClaimUse) -
             "If the Cluster or pool is paused, unpause it. Otherwise check the logs of the controller that \
              owns the finalizer.",
         ),
-        _ if finalizers.iter().any(|item| item.is_stale) => audit.offer(finding(reasons), audit.release(entry)),
+        _ if finalizers.iter().any(|item| item.is_stale) => audit.offer(finding(reasons), audit.release(entry)).hint("`release` verifies that nothing uses the address, and then removes the finalizers that no \
+             controller will remove."),
         _ => finding(reasons).suggest(
             "Start the IPAM controller. If it has been uninstalled, free the address without it by \
              running",

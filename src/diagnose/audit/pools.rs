@@ -212,7 +212,7 @@ fn out_of_range(audit: &Audit, ip_address: &IpAddress) -> Option<Finding> {
 fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let since = pool.object.deleting_since.filter(|since| audit.clock.is_old(Some(*since)))?;
     let why = match audit.known_addresses.allocated(pool).size() {
-        0 => "the IPAM controller has not removed it".to_owned(),
+        0 => "the IPAM controller has not removed them".to_owned(),
         left => format!("the pool still has {}", words::count(left, "allocated address")),
     };
     let key = pool.key();

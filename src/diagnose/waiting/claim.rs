@@ -233,7 +233,11 @@ pub(super) fn missing_or_malformed_ip_address(
             fulfil_command.option("--address", "IP"),
         ));
     }
-    Some(finding.fixes([fulfil_command]))
+    let effect = user.map(|_| {
+        "The `claim` command creates the IPAddress again, with the address that the Machine already uses. It does \
+         not change the Machine.".into()
+    });
+    Some(finding.fixes([fulfil_command]).hints(effect))
 }
 
 /// What is wrong with the pool itself.

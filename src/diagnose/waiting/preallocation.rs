@@ -47,7 +47,7 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, address_ref: &C
                 .and_then(|ip_address| ClaimEntry::of(&pools.known_addresses.fleet, &ip_address.claim))
             {
                 Some(entry) => finding.suggest(
-                    "If the address was reserved for this BareMetalHost, free the reservation",
+                    "If the address was reserved for this claim's own BareMetalHost, free the reservation by running",
                     entry.release_command(pools.known_addresses),
                 ),
                 None => finding,

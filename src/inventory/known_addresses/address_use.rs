@@ -159,7 +159,7 @@ impl fmt::Display for AddressUse<'_> {
                 (Some(host), _) if self.is_preallocated() => {
                     write!(f, "preallocated for BareMetalHost {host} in {pool}")
                 }
-                (_, Some(reason)) => write!(f, "reserved in {pool} ({reason})"),
+                (_, Some(reason)) => write!(f, "reserved in {pool} (reason: {reason})"),
                 _ if self.is_preallocated() => write!(f, "preallocated for claim {claim} in {pool}"),
                 _ => write!(f, "reserved in {pool} for claim {claim}"),
             },

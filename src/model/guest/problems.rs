@@ -96,7 +96,7 @@ impl GuestNetwork {
         let may_have_slaac =
             self.endpoint.as_ref().is_some_and(|it| matches!(self.reach(it.address), Reach::Unknown));
         (self.system == GuestSystem::Netplan && !may_have_slaac && !self.links.is_empty()).then(|| {
-            let advice = "Give a NIC or link a pool, a static address or DHCP.";
+            let advice = "Configure a pool, a static address or DHCP on one of the NICs.";
             Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), advice)
         })
     }
@@ -113,7 +113,8 @@ impl GuestNetwork {
             Reach::NoAddressOfFamily => (
                 format!("has no {family} address, and so cannot reach {goal}"),
                 format!(
-                    "Give a NIC or link an {family} address, from a pool, from DHCP or as a static address."
+                    "Configure an {family} address on one of the NICs, from a pool, from DHCP or as a static \
+                     address. A Machine that has booted cannot be changed, so fix its template and replace it."
                 ),
             ),
             Reach::OnlyInLease(link) => (

@@ -32,7 +32,8 @@ impl PortPlanner<'_, '_> {
         if port.is_boot {
             job.warn(format!(
                 "{} is the boot NIC. Inspection, cleaning and provisioning will fail unless the host can \
-                 still reach the provisioning network through this NIC.",
+                 still reach the provisioning network through this NIC. Check that the port keeps the \
+                 VLAN of your provisioning network, which the plugin does not know.",
                 port.nic
             ));
         }

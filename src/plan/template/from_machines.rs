@@ -62,10 +62,10 @@ pub(super) fn settings(
         {
             return Err(refusal!(
                 "{} has no IP configuration in the template, and the running Machines have none in common \
-                 that a template can use",
+                 to copy: a template can only take a pool, DHCP or no IP that all of them have",
                 link.title()
             )
-            .hint("Also pass --pool, --dhcp or --no-ip for that NIC."));
+            .hint("Also pass --pool, --dhcp or --no-ip for that NIC. If the template has several NICs, put --nic NIC before it."));
         }
         let unread =
             comparison.running.iter().filter(|(_, link)| link.nic.is_some() && !link.unread.is_empty());

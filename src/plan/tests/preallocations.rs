@@ -115,7 +115,7 @@ fn a_preallocation_replaces_only_a_reservation_for_its_own_host() {
         let rack = Rack::of(2).reserved("10.1.0.15", reason);
         assert_refused(
             preallocation(&rack, &["h0 10.1.0.15"]),
-            &format!("reserved in IPPool t/nodes ({reason})"),
+            &format!("reserved in IPPool t/nodes (reason: {reason})"),
         );
     }
 }

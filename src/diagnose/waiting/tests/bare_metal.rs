@@ -127,7 +127,7 @@ fn a_preallocation_that_cannot_be_served_is_the_cause() {
             preallocated("10.1.0.99").patch("IPClaim/h1-nodes", out_of_bounds),
             "has no range with that address",
         ),
-        (preallocated("10.1.0.15").reserved("10.1.0.15", "h1"), "reserved in IPPool t/nodes (h1)"),
+        (preallocated("10.1.0.15").reserved("10.1.0.15", "h1"), "reserved in IPPool t/nodes (reason: h1)"),
     ] {
         let found = rack.status();
         assert_eq!(
