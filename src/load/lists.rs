@@ -141,7 +141,9 @@ impl Loader<'_> {
             }
         }
         // The longest lists decide when a command is done, so they must not queue behind short ones.
-        due.sort_by_key(|(it, ..)| !matches!(it.kind_group, KindGroup::InfraMachines | KindGroup::Records));
+        due.sort_by_key(|(it, ..)| {
+            !matches!(it.kind_group, KindGroup::InfraMachines | KindGroup::IpAddresses)
+        });
         let access = self.access;
         let home = self.home;
         let mut results = stream::iter(due)

@@ -21,7 +21,7 @@ impl Loader<'_> {
     pub(super) async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
         // Only its Machine shows a machine of a provider that has no module.
         let kind_groups =
-            [KindGroup::Clusters, KindGroup::InfraMachines, KindGroup::Claims, KindGroup::Records];
+            [KindGroup::Clusters, KindGroup::InfraMachines, KindGroup::Claims, KindGroup::IpAddresses];
         self.add_with_machines(&kind_groups, namespace).await?;
         let mut tried = BTreeSet::new();
         loop {
@@ -152,7 +152,7 @@ impl Loader<'_> {
         }
         // A global pool's IPAddresses are in every namespace.
         if self.inventory.has_global_pool() {
-            self.add(&[KindGroup::Records], None).await?;
+            self.add(&[KindGroup::IpAddresses], None).await?;
         }
         Ok(())
     }

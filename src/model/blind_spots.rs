@@ -21,7 +21,7 @@ const MUST_BE_LISTED: [KindGroup; 5] = [
     KindGroup::InfraClusters,
     KindGroup::InfraMachines,
     KindGroup::Claims,
-    KindGroup::Records,
+    KindGroup::IpAddresses,
 ];
 const BIND_VIEWER: &str = "Ask an administrator to bind the role netplan-viewer to you cluster-wide, with \
                            a ClusterRoleBinding.";

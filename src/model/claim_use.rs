@@ -282,7 +282,7 @@ impl<'a> UseChecker<'a> {
 /// Whether an object exists, if that is known.
 pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
     if !is_of(&key.kind, KindGroup::KNOWN_ADDRESSES)
-        || is_of(&key.kind, &[KindGroup::ControlPlanes, KindGroup::Records])
+        || is_of(&key.kind, &[KindGroup::ControlPlanes, KindGroup::IpAddresses])
     {
         return None;
     }

@@ -16,7 +16,7 @@ pub const ADDRESS: Kind = Kind::known(GROUP, "IPAddress");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 2] =
-    [Reader::new(CLAIM, KindGroup::Claims, claim), Reader::new(ADDRESS, KindGroup::Records, address)];
+    [Reader::new(CLAIM, KindGroup::Claims, claim), Reader::new(ADDRESS, KindGroup::IpAddresses, address)];
 
 fn claim(mut object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]

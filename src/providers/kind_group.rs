@@ -28,7 +28,7 @@ pub enum KindGroup {
     FailureDomains,
     Pools,
     Claims,
-    Records,
+    IpAddresses,
     Hosts,
     /// What inspection found on hosts.
     Hardware,
@@ -90,7 +90,7 @@ impl KindGroup {
         Self::Hosts,
         Self::Pools,
         Self::Claims,
-        Self::Records,
+        Self::IpAddresses,
     ];
 
     /// The kinds that show the addresses of load balancers and hardware.
@@ -115,6 +115,6 @@ impl KindGroup {
         Self::DataTemplates,
         Self::Pools,
         Self::Claims,
-        Self::Records,
+        Self::IpAddresses,
     ];
 }

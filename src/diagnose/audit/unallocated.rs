@@ -39,7 +39,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let all = find_unallocated(audit.known_addresses, audit.scope).into_iter();
     // An IPAddress in an unknown API version may be the very one that seems to be missing.
     let mut undecoded = audit.inventory.coverage.unknown_versions.keys();
-    let has_undecoded_ip_address = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
+    let has_undecoded_ip_address = undecoded.any(|key| is_of(&key.kind, &[KindGroup::IpAddresses]));
     let is_known = |pool: &Pool| {
         !has_undecoded_ip_address && (pool.is_unfilled || audit.pools.free_count(pool).is_some())
     };

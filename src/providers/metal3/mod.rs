@@ -42,7 +42,7 @@ pub(super) static PROVIDER: Provider = Provider {
 static READERS: [Reader; 9] = [
     Reader::new(POOL, KindGroup::Pools, pool::decode).shapes(pool::SHAPES),
     Reader::new(CLAIM, KindGroup::Claims, ipam::claim),
-    Reader::new(ADDRESS, KindGroup::Records, ipam::address),
+    Reader::new(ADDRESS, KindGroup::IpAddresses, ipam::address),
     Reader::new(CLUSTER, KindGroup::InfraClusters, contract::infra_cluster),
     Reader::new(Kind::known(INFRASTRUCTURE, "Metal3Machine"), KindGroup::InfraMachines, machine::machine),
     Reader::new(
