@@ -10,7 +10,7 @@ use crate::ui::explanation;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A code from `check`, from `status -o wide` or from a refused change
+    /// A code from `status`, `check` or a preview, such as pool-exhausted
     #[arg(hide_possible_values = true)]
     code: Option<Code>,
 }
