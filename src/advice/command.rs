@@ -5,6 +5,9 @@ use std::fmt::Display;
 use super::Hint;
 use crate::object::{Key, Kind, Scope};
 
+/// The plugin's name in the help and the manual. Output replaces it when the plugin runs under clusterctl.
+pub const KUBECTL_PLUGIN: &str = "kubectl netplan";
+
 /// How the plugin was run, which every printed command repeats.
 #[derive(Clone, Default)]
 pub struct Invocation {

@@ -38,6 +38,9 @@ pub struct Failure {
     pub hints: Vec<Hint>,
 }
 
+/// The next step after the objects have changed under a command.
+pub const RUN_AGAIN: &str = "Run the command again to plan the change from the current state.";
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// [`Failure::refused`], with a format string.
@@ -59,8 +62,7 @@ impl Failure {
     }
 
     pub fn overtaken(message: impl Display) -> Self {
-        let hint = "Run the command again, to preview the change against the current objects.";
-        Self::refused(message).of_kind(FailureKind::Overtaken).hint(hint)
+        Self::refused(message).of_kind(FailureKind::Overtaken).hint(RUN_AGAIN)
     }
 
     pub fn unusable(message: impl Display) -> Self {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Run;
 use super::release::{release, set_state};
-use super::writer::{RUN_AGAIN, Writer, gone, uid};
-use crate::advice::{Result, refusal};
+use super::writer::{Writer, gone, uid};
+use crate::advice::{RUN_AGAIN, Result, refusal};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::State;
 use crate::object::{Key, Object, Origin, Owner, Part};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::{Interrupt, Observer};
-use crate::advice::{Failure, FailureKind, Result, refusal, words};
+use crate::advice::{Failure, FailureKind, RUN_AGAIN, Result, refusal, words};
 use crate::inventory::{Assignment, Check, Inventory, Progress};
 use crate::load;
 use crate::object::marks::{self, State};
@@ -16,8 +16,6 @@ use crate::store::timeouts::{self, Timeouts};
 use crate::store::{Api, ApiError, Commit};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
-/// The hint for a failure that was caused by a concurrent change.
-pub const RUN_AGAIN: &str = "Run the command again to plan the change from the current state.";
 
 pub struct Writer<'a> {
     pub api: &'a Api,

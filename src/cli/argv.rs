@@ -10,9 +10,8 @@ use textwrap::WordSeparator::Custom;
 use textwrap::core::Word;
 use textwrap::{Options, WordSplitter};
 
-use crate::advice::words;
+use crate::advice::{KUBECTL_PLUGIN, words};
 
-const KUBECTL: &str = "kubectl netplan";
 pub const DEFAULT_COMMAND: &str = "status";
 
 /// Whether the name of the file that was run starts with `prefix`.
@@ -23,7 +22,7 @@ pub fn is_run_as(words: &[OsString], prefix: &str) -> bool {
 
 /// The name by which the user knows the plugin.
 pub fn program(words: &[OsString]) -> &'static str {
-    if is_run_as(words, "clusterctl") { "clusterctl netplan" } else { KUBECTL }
+    if is_run_as(words, "clusterctl") { "clusterctl netplan" } else { KUBECTL_PLUGIN }
 }
 
 /// Puts the plugin's name into the usage lines and the examples.
@@ -31,14 +30,14 @@ pub fn named(grammar: Command, program: &'static str) -> Command {
     /// Only a built command can render its usage, and only an unbuilt one can be changed.
     fn rename(mut command: Command, built: &mut Command, program: &'static str) -> Command {
         if let Some(examples) = command.get_after_help().map(ToString::to_string) {
-            command = command.after_help(examples.replace(KUBECTL, program));
+            command = command.after_help(examples.replace(KUBECTL_PLUGIN, program));
         }
         let usage = built.render_usage().to_string();
         // clap wraps everything but the usage.
         let after_brackets = Custom(|line| Box::new(line.split_inclusive("] ").map(Word::from)));
         let options = Options::new(80).subsequent_indent("           ").word_separator(after_brackets);
         let options = options.word_splitter(WordSplitter::NoHyphenation);
-        let fitted = usage.replace(KUBECTL, program);
+        let fitted = usage.replace(KUBECTL_PLUGIN, program);
         let fitted = words::join(fitted.lines().map(|line| textwrap::fill(line, &options)), "\n");
         if fitted != usage {
             command = command.override_usage(fitted.trim_start_matches("Usage: ").to_owned());

@@ -100,8 +100,7 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     let copies = Vec::from_iter(copies.filter_map(|it| Some((&it.object.key.kind, it.endpoint.as_ref()?))));
     let address = inventory.endpoint_address(cluster);
     let in_variables = address.map(|address| Endpoint { host: Host::Address(address), port: None });
-    // Cluster API overwrites a host that has no port.
-    let own = cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some());
+    let own = cluster.complete_endpoint();
     let endpoint = own.or(copies.first().map(|(_, endpoint)| *endpoint)).or(in_variables.as_ref())?;
     let address = endpoint.host.address().or(address);
     let plane = inventory.control_plane(cluster);

@@ -226,19 +226,17 @@ impl Finding {
 
     /// The message, after the name of its Machine or object if the message leaves that out.
     pub fn sentence(&self) -> String {
-        match &self.machine {
-            _ if self.names_its_subject() => self.message.clone(),
-            Some(machine) => format!("Machine {}/{machine}: {}", self.object.namespace, self.message),
-            None => format!("{}: {}", self.object, self.message),
+        match self.unnamed_subject() {
+            Some(subject) => format!("{subject}: {}", self.message),
+            None => self.message.clone(),
         }
     }
 
     /// Like [`Self::sentence`], but with the subject last, so that it can continue another sentence.
     pub fn clause(&self) -> String {
-        match &self.machine {
-            _ if self.names_its_subject() => self.message.clone(),
-            Some(machine) => format!("{} (on Machine {}/{machine})", self.message, self.object.namespace),
-            None => format!("{} (on {})", self.message, self.object),
+        match self.unnamed_subject() {
+            Some(subject) => format!("{} (on {subject})", self.message),
+            None => self.message.clone(),
         }
     }
 
@@ -256,10 +254,16 @@ impl Finding {
         }
     }
 
-    /// Whether the message names what it is about. The findings of `status` leave that to its table.
-    fn names_its_subject(&self) -> bool {
-        self.cause.is_empty()
-            || self.code == Code::MalformedObject
-            || (self.message_names_object && self.machine.is_none())
+    /// The Machine or object that the finding is about, if the message leaves it out. A finding with a `cause`
+    /// usually does, because the table of `status` shows the subject beside it.
+    fn unnamed_subject(&self) -> Option<String> {
+        if self.cause.is_empty() {
+            return None;
+        }
+        match &self.machine {
+            Some(machine) => Some(format!("Machine {}/{machine}", self.object.namespace)),
+            None if self.message_names_object => None,
+            None => Some(self.object.to_string()),
+        }
     }
 }

@@ -35,10 +35,11 @@ pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
             let show = Command::kubectl("get", key).option("-o", "yaml");
             Hint::run("Correct the value. To see the object, run", show)
         };
-        Finding::new(Code::MalformedObject, key, message)
+        let finding = Finding::new(Code::MalformedObject, key, message)
             .cause(format!("malformed {}", key.kind))
             .cluster(object.cluster.as_deref())
-            .hint(advice)
+            .hint(advice);
+        Finding { message_names_object: true, ..finding }
     };
     in_scope.map(finding).collect()
 }

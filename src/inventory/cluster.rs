@@ -295,8 +295,11 @@ impl Cluster {
     /// Whether Cluster API may create the first control-plane Machine at any moment: the Cluster is in the
     /// management cluster, is not paused, and has a complete endpoint.
     pub fn may_start_control_plane(&self) -> bool {
-        let has_endpoint = self.endpoint.as_ref().is_some_and(|endpoint| endpoint.port.is_some());
-        !self.object.is_from_file() && !self.is_paused && has_endpoint
+        !self.object.is_from_file() && !self.is_paused && self.complete_endpoint().is_some()
+    }
+
+    pub fn complete_endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.as_ref().filter(|endpoint| endpoint.is_complete())
     }
 
     /// The pod or service CIDR that contains the address.

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::Loader;
 use crate::advice::Result;
-use crate::inventory::{Claim, Cluster, InfraMachine};
+use crate::inventory::{Claim, InfraMachine};
 use crate::object::Key;
 use crate::providers::decode::add_document;
 use crate::providers::{self, Ipam, KindGroup};
@@ -59,8 +59,7 @@ impl Loader<'_> {
         let inventory = &self.inventory;
         let mut keys: BTreeSet<Key> =
             self.waiting_claims().flat_map(|claim| claim.object.owner_keys()).collect();
-        let is_incomplete = |it: &&Cluster| it.endpoint.as_ref().is_none_or(|it| it.port.is_none());
-        let incomplete = inventory.clusters.iter().filter(is_incomplete);
+        let incomplete = inventory.clusters.iter().filter(|cluster| cluster.complete_endpoint().is_none());
         keys.extend(incomplete.filter_map(|cluster| cluster.infrastructure.clone()));
         let unbooted = inventory.machines.iter().filter(|machine| !machine.has_booted);
         keys.extend(unbooted.filter_map(|machine| machine.infrastructure.clone()));

@@ -24,6 +24,11 @@ impl Endpoint {
     pub fn address(&self) -> Option<IpAddr> {
         self.host.address()
     }
+
+    /// Cluster API acts on an endpoint only when it has a port. Until then it may overwrite the host.
+    pub fn is_complete(&self) -> bool {
+        self.port.is_some()
+    }
 }
 
 impl Host {

@@ -4,12 +4,12 @@ use anstyle::Style;
 use strum::VariantArray;
 
 use super::{BOLD, CYAN, Ui, styled};
-use crate::advice::Code;
+use crate::advice::{Code, KUBECTL_PLUGIN};
 
 /// The manual's text for one code, fitted to the terminal. Its commands start with `program`.
 pub fn of_code(ui: &Ui, code: Code, program: &str) -> String {
     let mut text = format!("{}\n\n", styled(BOLD, code));
-    for line in code.explanation().replace("kubectl netplan", program).lines() {
+    for line in code.explanation().replace(KUBECTL_PLUGIN, program).lines() {
         if line.starts_with("    ") {
             // A command stays on one line, so that it can be copied.
             text += &format!("{}\n", styled(CYAN, line));

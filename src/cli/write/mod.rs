@@ -144,8 +144,7 @@ pub async fn run_on(
     Ok(apply::exit(&runs))
 }
 
-/// Ends a command that writes nothing because of its risks. `answer` is the result of the prompt, if there
-/// was one.
+/// Ends a command that writes nothing because of its risks. `prompt_result` is `Ok` if there was no prompt.
 fn refuse(
     session: &Session,
     runs: &mut [Run],

@@ -89,7 +89,7 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let infra = cluster.infrastructure.as_ref().filter(|infra| providers::needs_endpoint(&infra.kind))?;
     let infra = inventory.infra_clusters.get(infra)?;
     let is_complete =
-        [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.port.is_some());
+        [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.is_complete());
     let is_hosted = cluster.control_plane.as_ref().is_some_and(|plane| providers::is_hosted(&plane.kind));
     let is_unfilled = [&cluster.object, &infra.object].into_iter().any(providers::endpoint::is_unfilled);
     if is_complete || is_unfilled || is_hosted || cluster.object.is_deleting() {

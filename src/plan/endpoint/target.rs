@@ -112,7 +112,7 @@ impl ClusterParts {
             let in_variables = topology::read(&cluster, &self.variables(request).ok()?);
             in_variables.or_else(|| endpoint::read(&self.infra.as_ref()?.document().ok()?))
         };
-        let own = self.live(inventory).and_then(complete_endpoint).cloned();
+        let own = self.live(inventory).and_then(Cluster::complete_endpoint).cloned();
         own.or_else(|| live_infra?.endpoint.clone()).or_else(documents)
     }
 
@@ -139,7 +139,7 @@ impl ClusterParts {
             Some("its control plane is initialized".into())
         } else if self.has_kubeconfig {
             Some(format!("Secret {} exists", capi::kubeconfig_secret(key).name))
-        } else if is_blind && !cluster.object.is_from_file() && complete_endpoint(cluster).is_some() {
+        } else if is_blind && !cluster.object.is_from_file() && cluster.complete_endpoint().is_some() {
             Some("the Cluster has an endpoint and its Machines cannot be read, so it may be running".into())
         } else {
             None
@@ -149,14 +149,14 @@ impl ClusterParts {
     /// Stops the job if the control plane could have started while the user was reading the preview.
     pub(super) fn guards(&self, inventory: &Inventory) -> Vec<Step> {
         let Some(cluster) = self.live(inventory) else { return Vec::new() };
-        let endpoint = complete_endpoint(cluster).cloned();
+        let endpoint = cluster.complete_endpoint().cloned();
         let was_paused = cluster.is_paused;
         let objection = move |now: &Inventory| {
             let Some(cluster) = now.clusters.iter().next() else {
                 return Some("the Cluster has been deleted".into());
             };
             let has_moved_on = cluster.has_started
-                || complete_endpoint(cluster) != endpoint.as_ref()
+                || cluster.complete_endpoint() != endpoint.as_ref()
                 || was_paused && !cluster.is_paused;
             has_moved_on.then(|| {
                 "the Cluster was unpaused, got an endpoint or started its control plane after the \
@@ -166,10 +166,6 @@ impl ClusterParts {
         };
         vec![Step::Require(Check::new(&self.cluster.key, "the control plane has not started", objection))]
     }
-}
-
-fn complete_endpoint(cluster: &Cluster) -> Option<&Endpoint> {
-    cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some())
 }
 
 impl FrozenEndpoint {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
-use crate::advice::{Failure, Result, refusal};
+use crate::advice::{Failure, RUN_AGAIN, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
-use crate::apply::writer::{RUN_AGAIN, Writer, gone, rejection, uid};
+use crate::apply::writer::{Writer, gone, rejection, uid};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Key, Part, json};

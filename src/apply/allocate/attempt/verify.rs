@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
-use crate::advice::{Result, refusal};
+use crate::advice::{RUN_AGAIN, Result, refusal};
 use crate::apply::allocate::choice::{CurrentAllocations, is_interrupted};
 use crate::apply::release::{release, set_state, state_of};
-use crate::apply::writer::{RUN_AGAIN, Writer, gone, uid};
+use crate::apply::writer::{Writer, gone, uid};
 use crate::inventory::CLUSTER_LABEL;
 use crate::object::marks::State;
 use crate::object::{Key, Part, json};
