@@ -42,8 +42,6 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
             false => Duration::ZERO,
         };
         if let Some(finalizers) = await_deletion(writer, key, uid, timeout).await? {
-            let lingers =
-                format!("{key} is being deleted, but its finalizers ({finalizers}) block the deletion");
             let hint = match release.rest.is_zero() {
                 true => {
                     "Make sure that the controller that added the finalizer is running. If that controller \
@@ -52,11 +50,15 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
                 false => "Run the command again after the pool's reuse grace period has ended.",
             };
             if release.must_finish {
-                return Err(Failure::refused(lingers).hint(hint));
+                let message =
+                    format!("{key} is being deleted, but its finalizers ({finalizers}) block the deletion");
+                return Err(Failure::refused(message).hint(hint));
             }
             if release.rest.is_zero() {
                 writer.observer.warn(&format!(
-                    "{lingers}. The deletion finishes when the finalizer's controller next runs."
+                    "The plugin has deleted {key}, which is no longer needed, but the object stays until its \
+                     finalizers ({finalizers}) are removed. If the object still exists in a few minutes, check \
+                     that the controller that added them is running."
                 ));
             }
             break;
@@ -77,7 +79,9 @@ async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Opti
             |document: &mut Value| json::annotate(document, marks::STATE, state.map(|it| it.to_string()));
         change_if_present(writer, key, uid, restore).await?;
     }
-    Err(Failure::refused(objection).of_kind(FailureKind::Overtaken))
+    let hint =
+        "Leaving the address allocated is safe. To see what uses it now, run `addresses` for that address.";
+    Err(Failure::refused(objection).of_kind(FailureKind::Overtaken).hint(hint))
 }
 
 /// Returns the reason to stop, if there is one. Adds each marked object to `marked`, with its earlier state.

@@ -76,8 +76,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let complete = inventory.is_complete();
     session.warn_of_blind_spots(&inventory);
     if let Some(Availability { address, unverified: Some(reason), .. }) = &verdict {
-        ui.warn(format!("{address} may be in use, because {reason}. Do not treat the address as free until the plugin can \
-             read that."));
+        ui.warn(format!("{address} may be in use, because {reason}. Do not treat the address as free."));
     }
     if ui.structured(args.listing.output, &Report { complete, verdict: verdict.as_ref(), items: &rows }) {
         return Ok(Exit::Done);

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::Path;
 
-use clap::{Arg, Command};
-
+use clap::error::{ContextKind, ContextValue};
+use clap::{Arg, Command, ValueEnum};
 use textwrap::WordSeparator::Custom;
 use textwrap::core::Word;
 use textwrap::{Options, WordSplitter};
 
-use crate::advice::{KUBECTL_PLUGIN, words};
+use crate::advice::{Code, KUBECTL_PLUGIN, words};
 
 pub const DEFAULT_COMMAND: &str = "status";
 
@@ -23,6 +23,23 @@ pub fn is_run_as(words: &[OsString], prefix: &str) -> bool {
 /// The name by which the user knows the plugin.
 pub fn program(words: &[OsString]) -> &'static str {
     if is_run_as(words, "clusterctl") { "clusterctl netplan" } else { KUBECTL_PLUGIN }
+}
+
+/// Points to `explain` in place of clap's list of all finding codes, which would bury its suggestion.
+pub fn without_list_of_codes(mut error: clap::Error, program: &str) -> clap::Error {
+    let Some(ContextValue::Strings(values)) = error.get(ContextKind::ValidValue) else { return error };
+    let (codes, others): (Vec<_>, Vec<_>) =
+        values.iter().cloned().partition(|value| Code::from_str(value, false).is_ok());
+    if codes.is_empty() {
+        return error;
+    }
+    let mut tip = format!("`{program} explain` lists all finding codes");
+    if !others.is_empty() {
+        tip += &format!("; the other possible values are {}", words::list(others));
+    }
+    error.remove(ContextKind::ValidValue);
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }
 
 /// Puts the plugin's name into the usage lines and the examples.

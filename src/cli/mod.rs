@@ -107,7 +107,7 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
                 let line = argv::Line::read(&grammar, words.get(1..).unwrap_or_default());
                 byo_endpoint::fail_in_shell(ui, &line);
             }
-            error.exit()
+            argv::without_list_of_codes(error, program).exit()
         })
     };
     let (first, more) = by_nic::split(&grammar, words)?;

@@ -232,14 +232,6 @@ impl Finding {
         }
     }
 
-    /// Like [`Self::sentence`], but with the subject last, so that it can continue another sentence.
-    pub fn clause(&self) -> String {
-        match self.unnamed_subject() {
-            Some(subject) => format!("{} (on {subject})", self.message),
-            None => self.message.clone(),
-        }
-    }
-
     pub fn sentence_with_code(&self) -> String {
         format!("{} [{}]", self.sentence(), self.code)
     }

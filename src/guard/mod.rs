@@ -19,7 +19,7 @@ use self::usage::NewUses;
 use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::KnownAddresses;
-use crate::model::{Clock, Pools};
+use crate::model::{Clock, Pools, templates};
 use crate::object::Key;
 use crate::plan::Job;
 
@@ -99,6 +99,10 @@ pub fn forecast(before: &KnownAddresses, jobs: &[NumberedJob], edits_files: bool
             continue;
         }
         if finding.code.blocks() && finding.severity != Severity::Info && !is_sound {
+            // The finding's own command would start from the unchanged template, and be refused for another NIC.
+            if let (Code::TemplateUnaddressed, Some(nic)) = (finding.code, finding.nic) {
+                finding.hints = vec![templates::complete_command_hint(&finding.object, nic)];
+            }
             forecast.risks.push(PredictedRisk { jobs: blame.jobs_causing(&finding), finding });
         } else {
             forecast.findings.push(finding);

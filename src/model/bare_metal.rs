@@ -157,7 +157,8 @@ pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> V
     let restore = claim_command(view).option("--pool", pool).option("--address", "IP");
     read.into_iter()
         .chain([Hint::run(
-            "To restore the IPAddress, replace IP with the address that the Machine uses and run",
+            "The following command creates or corrects the IPAddress, and does not change the Machine's address. \
+             Replace IP with the address that the Machine uses, and run it",
             restore,
         )])
         .collect()

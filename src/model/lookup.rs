@@ -133,7 +133,11 @@ fn not_found(
         Scope { namespace: None, files_only: false, .. } if is_cluster_scoped => String::new(),
         scope => format!(" {}", scope.place()),
     };
-    let guess = words::did_you_mean(&name.name, near.iter().map(|object| object.name()));
+    // If only the kind is wrong, the name alone would repeat what the user typed.
+    let guess = match near.iter().find(|object| object.name() == name.name) {
+        Some(object) => format!("; did you mean {}?", object.key.kind_and_name()),
+        None => words::did_you_mean(&name.name, near.iter().map(|object| object.name())),
+    };
     let mut failure = refusal!("there is no {noun} {name}{place}{guess}");
     let namesakes = far.iter().filter(|it| it.name() == name.name && !scope.has_namespace(it.namespace()));
     let elsewhere: BTreeSet<_> = namesakes.map(|object| object.namespace()).collect();
@@ -153,11 +157,17 @@ fn not_found(
             "Ask an administrator for the role netplan-viewer, which grants this permission.".into()
         }));
     }
-    if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
-        let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
-        failure = failure.hint(format!("Choose an existing {noun}: {}.", words::some_of(names, 8)));
+    if !failure.hints.is_empty() || !guess.is_empty() {
+        return failure;
     }
-    failure
+    if near.is_empty() {
+        return failure.hint(format!(
+            "No {noun} was found at all. Check -n and --context, or if you work on files, add the file that \
+             defines {name} with -f."
+        ));
+    }
+    let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
+    failure.hint(format!("Choose an existing {noun}: {}.", words::some_of(names, 8)))
 }
 
 /// Finds a machine by the name of its Machine, or else by the name of its infrastructure machine.

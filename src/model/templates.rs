@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::nic::limits::ip_configuration_flags;
 use super::{hosts, lookup};
-use crate::advice::{Command, Result, refusal};
+use crate::advice::{Command, Hint, Result, refusal};
 use crate::inventory::{ClusterClass, Fleet, Inventory, MachineGroup, Nic, NicOverride, Template};
 use crate::object::Key;
 use crate::providers::cluster_class::member::TopologyEntry;
@@ -108,4 +109,31 @@ pub fn member_command(member: &TopologyEntry) -> Command {
         .target(member.argument())
         .namespace(cluster.namespace())
         .option("-c", cluster.name())
+}
+
+/// How to give these NICs of a template an IP configuration. One command covers all of them, because `template`
+/// refuses to replace Machines with new ones that would wait for another NIC.
+pub fn configure_nics_hint(
+    template: &Key,
+    nics: impl ExactSizeIterator<Item = usize>,
+    template_command: Command,
+) -> Hint {
+    let flags = ip_configuration_flags(&template.kind);
+    let addition = match nics.len() {
+        1 => format!("add {flags} to the following command"),
+        _ => format!("add {flags} after each NIC number in the following command"),
+    };
+    let text =
+        format!("To fix the template and replace its Machines in a rolling update, {addition} and run it");
+    Hint::run(text, template_command.options("--nic", nics))
+}
+
+/// How to complete a refused `template` command, so that this NIC has an IP configuration too.
+pub fn complete_command_hint(template: &Key, nic: usize) -> Hint {
+    let flags = ip_configuration_flags(&template.kind);
+    format!(
+        "Give NIC {nic} an IP configuration in the same command, with --nic {nic} followed by {flags}. A \
+         command can have several --nic flags."
+    )
+    .into()
 }

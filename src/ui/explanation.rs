@@ -1,10 +1,11 @@
-//! The output of `explain`.
+//! Says what to do about a finding: the output of `explain`, and the advice below a finding's message.
 
 use anstyle::Style;
 use strum::VariantArray;
 
 use super::{BOLD, CYAN, Ui, styled};
 use crate::advice::{Code, KUBECTL_PLUGIN};
+use crate::diagnose::Finding;
 
 /// The manual's text for one code, fitted to the terminal. Its commands start with `program`.
 pub fn of_code(ui: &Ui, code: Code, program: &str) -> String {
@@ -35,4 +36,9 @@ pub fn index(ui: &Ui) -> String {
 pub fn pointer(ui: &Ui, example: Code) -> String {
     let program = ui.invocation.borrow().program;
     format!("To see the cause and fix of a finding, run for example: {program} explain {example}")
+}
+
+/// The fix and the advice of a finding, indented to stand below its message.
+pub fn next_steps(ui: &Ui, finding: &Finding) -> String {
+    finding.fix_and_advice().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint)).collect()
 }

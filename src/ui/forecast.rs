@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CYAN, DIM, RED, Ui, YELLOW};
+use super::explanation::{next_steps, pointer};
+use super::{DIM, RED, Ui, YELLOW};
 use crate::advice::{Code, Consequence, words};
 use crate::diagnose::{Finding, Severity};
 use crate::guard::PredictedRisk;
@@ -16,14 +17,15 @@ pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
         findings.iter().partition(|finding| finding.code.consequence() == Consequence::Passing);
     let example = lasting.first().map(|finding| finding.code);
     show_by_code(ui, lasting, in_full, |finding| {
-        let text = format!("After this change, {} [{}]", finding.clause(), finding.code);
-        match finding.severity {
+        let text = format!("New finding after this change: {}", finding.sentence_with_code());
+        let problem = match finding.severity {
             Severity::Info => ui.paragraph("Note: ", DIM, text),
             _ => ui.paragraph("Warning: ", YELLOW, text),
-        }
+        };
+        problem + &next_steps(ui, finding)
     });
     if let Some(code) = example {
-        ui.show(&ui.paragraph("", DIM, super::explanation::pointer(ui, code)));
+        ui.show(&ui.paragraph("", DIM, pointer(ui, code)));
     }
     if !passing.is_empty() {
         let codes = words::join(BTreeSet::from_iter(passing.iter().map(|finding| finding.code)), " and ");
@@ -43,8 +45,7 @@ pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>,
 /// Shows the risks that the prompt is about to ask the user to accept.
 pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a PredictedRisk>, in_full: bool) {
     show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
-        let hints = finding.fix_and_advice().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
-        ui.paragraph("Risk: ", RED.bold(), finding.sentence_with_code()) + &String::from_iter(hints)
+        ui.paragraph("Risk: ", RED.bold(), finding.sentence_with_code()) + &next_steps(ui, finding)
     });
 }
 

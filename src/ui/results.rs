@@ -125,6 +125,12 @@ impl<'a> Report<'a> {
             let counts = words::join(counts.map(|(count, word)| format!("{count} {word}")), ", ");
             ui.say(format!("Result: {counts}."));
         }
+        if self.changes.iter().any(|change| change.wait_has_failed && !change.done.is_empty()) {
+            ui.say(
+                "The changes stay in place, although --wait has failed. Correct the cause of the error, or undo \
+                 the changes.",
+            );
+        }
         let is_unfinished = |change: &JobResult| {
             change.outcome == Outcome::Interrupted
                 || change.failure.is_some_and(|failure| failure.kind != FailureKind::Overtaken)

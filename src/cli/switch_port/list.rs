@@ -101,7 +101,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     found.retain(|finding| {
         finding.severity != Severity::Info && (target.is_none() || concerns(&finding.object))
     });
-    found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(format!("{} [{}]", it.message, it.code)));
+    for finding in found.iter().take(MOST_WARNINGS) {
+        ui.warn(finding.sentence_with_code());
+        ui.show(&explanation::next_steps(ui, finding));
+    }
     if let Some(first) = found.first() {
         ui.say(explanation::pointer(ui, first.code));
     }

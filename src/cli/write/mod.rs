@@ -237,10 +237,11 @@ fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writin
             let output = output.transpose().map_err(Failure::unusable)?;
             ui.show(&report.lines());
             let has_changes = runs.iter().any(|run| !run.job.steps.is_empty());
-            if has_changes && !writing.is_dry_run() && manifests.borrow().check_are_files().is_ok() {
-                ui.say("The edited manifests go to stdout, and no file is changed. To change the files, add --in-place.");
-            }
             ui.bytes(&output.unwrap_or_default());
+            // This comes last, because in a terminal the manifests scroll everything before them out of sight.
+            if has_changes && !writing.is_dry_run() && manifests.borrow().check_are_files().is_ok() {
+                ui.say("The edited manifests went to stdout, and no file was changed. To change the files, add --in-place.");
+            }
         }
         None if ui.structured(writing.output, &report) => {}
         None => ui.data(&(report.lines() + &report.undo_lines())),

@@ -59,7 +59,8 @@ impl Review<'_> {
             ui.warn(
                 "The addresses are allocated only in these files. Until you apply the files, the cluster can \
                  assign the same addresses to something else, and `kubectl apply` does not detect that. \
-                 Just before you apply the files, run `check -f` on them without --local.",
+                 Just before you apply the files, compare them with the cluster: run `check` with the same -f \
+                 flags and without --local.",
             );
         }
         let remaining = jobs_with_work(runs);

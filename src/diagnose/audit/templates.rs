@@ -27,7 +27,10 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             found.extend(own.into_iter().map(|finding| finding.cluster(cluster)));
         }
         if template.nics.iter().any(Nic::is_unaddressed) || !inventory.zones.is_empty() {
-            let user = (key.to_string(), Some(templates::template_command(key)));
+            let user = TemplateUser {
+                name: key.to_string(),
+                template_command: Some(templates::template_command(key)),
+            };
             let own = unaddressed(
                 &template.object.key,
                 &template.nics,
@@ -54,7 +57,8 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
                 &ClusterContext::of(inventory, object.namespace(), object.label(CLUSTER_LABEL)),
             ));
             let anywhere = [FailureDomainNics { failure_domain: None, overrides: Vec::new() }];
-            found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("that template".into(), None)));
+            let user = TemplateUser { name: "that template".into(), template_command: None };
+            found.extend(unaddressed(&object.key, &template.nics, &anywhere, user));
         }
     }
     found
@@ -86,7 +90,8 @@ fn of_member<'a>(audit: &Audit<'a>, member: &TopologyEntry<'a>) -> Option<Vec<Fi
     let template = rendered.templates.iter().next()?;
     let group = generated.or(future.groups.iter().next())?;
     let nics = &template.nics;
-    let user = (member.to_string(), Some(templates::member_command(member)));
+    let user =
+        TemplateUser { name: member.to_string(), template_command: Some(templates::member_command(member)) };
     let mut found = unaddressed(key, nics, &FailureDomainNics::all(audit.fleet, group), user);
     found.extend(faults(template, &audit.inventory.setting_of(group)));
     let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
@@ -96,32 +101,41 @@ fn of_member<'a>(audit: &Audit<'a>, member: &TopologyEntry<'a>) -> Option<Vec<Fi
     Some(found.into_iter().map(of_member).collect())
 }
 
+/// What creates Machines from a template.
+struct TemplateUser {
+    name: String,
+    /// The command that changes its template, without any NIC flags.
+    template_command: Option<Command>,
+}
+
 fn unaddressed(
     template: &Key,
     nics: &[Nic],
     sites: &[FailureDomainNics],
-    (user, advice): (String, Option<Command>),
+    user: TemplateUser,
 ) -> Vec<Finding> {
-    let finding = |(index, network)| {
+    let waiting = templates::unaddressed(nics, sites);
+    let finding = |(&index, network)| {
         let message = format!(
             "NIC {index} (network {network}) of {template} has no IP configuration, so every new Machine \
-             of {user} will wait for an IP address"
+             of {} will wait for an IP address",
+            user.name
         );
         let finding = Finding {
             nic: Some(index),
             ..Finding::new(Code::TemplateUnaddressed, template, message).warning()
         };
-        match &advice {
-            Some(advice) => finding.suggest(
-                "Unless you assign each Machine's address by hand, fix the template, which replaces its \
-                 Machines. Add --pool POOL, --dhcp or --no-ip to the following command and run it",
-                advice.clone().option("--nic", index),
-            ),
+        match &user.template_command {
+            Some(command) => finding.hint(templates::configure_nics_hint(
+                template,
+                waiting.keys().copied(),
+                command.clone(),
+            )),
             None => finding
                 .hint("Edit the template so that the NIC uses DHCP or a pool, or is marked as having no IP."),
         }
     };
-    templates::unaddressed(nics, sites).into_iter().map(finding).collect()
+    waiting.iter().map(finding).collect()
 }
 
 fn static_address(template: &Template) -> Option<Finding> {

@@ -3,7 +3,7 @@
 use super::claim::{self, PendingAllocation};
 use super::pause;
 use super::pending_claim::pending_claim;
-use crate::advice::Command;
+use crate::advice::{Command, Hint};
 use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, ConfigError, IpAddress, MachineView, Nic, PoolSlot};
 use crate::model::adoption::{is_unadopted, release_command};
@@ -153,12 +153,7 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
             )
             .into()
         });
-    let mut other_choices =
-        "To set a static address, run the `claim` command with --address CIDR --gateway IP.".to_owned();
-    if !seen.has_dhcp {
-        other_choices += " No other Machine uses DHCP on this network, so use --dhcp only if you know that it \
-                          has a DHCP server.";
-    }
+    let other_choices = other_choices(claim(), !commands.is_empty(), seen.has_dhcp);
     let network = if nic.network.is_empty() { String::new() } else { format!(" (network {})", nic.network) };
     let message = format!("NIC {index}{network} has no IP configuration: no DHCP, static address or pool");
     Finding::new(Code::NicUnaddressed, view.key(), message)
@@ -167,6 +162,16 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
         .offers(commands)
         .hints(rejections)
         .hint(other_choices)
+}
+
+/// The IP configurations that need a value or a decision from the user.
+fn other_choices(claim: Command, has_suggestion: bool, network_has_dhcp: bool) -> Hint {
+    let dhcp = if network_has_dhcp { "--dhcp" } else { "--dhcp if the network has a DHCP server" };
+    let choices = format!("--pool POOL, --address CIDR --gateway IP, or {dhcp}");
+    if has_suggestion {
+        return format!("If the NIC needs another IP configuration, run `claim` with {choices}.").into();
+    }
+    Hint::run(format!("Choose {choices}. Add your choice to the following command and run it"), claim)
 }
 
 /// The NIC refers to a different pool than its claim does, and a claim's pool cannot be changed.

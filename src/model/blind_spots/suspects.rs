@@ -9,6 +9,9 @@ use crate::object::{Key, Kind, marks};
 use crate::providers::{KindGroup, capi, is_of};
 
 const FILL_IN: &str = "Substitute the variables first, with `clusterctl generate` or `flux envsubst`.";
+const SET_ENDPOINT: &str = "If the variable stands for a control-plane endpoint that you have not chosen yet, set the \
+     endpoint first with the `byo-endpoint` command. Otherwise substitute the variables first, with `clusterctl \
+     generate` or `flux envsubst`.";
 const DECRYPT: &str = "Decrypt the file with `sops -d`, and pass the result to -f instead.";
 
 /// An object that may use an address without saying so.
@@ -137,7 +140,7 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<PossibleUser> {
             Some(text) => (
                 HiddenBy::Variable,
                 format!("{key} has the unsubstituted variable {text} in place of an address"),
-                FILL_IN,
+                if is_cluster_part(&key.kind) { SET_ENDPOINT } else { FILL_IN },
             ),
             None => (HiddenBy::Unreadable, format!("{key} has an encrypted address"), DECRYPT),
         };

@@ -9,7 +9,7 @@ use crate::providers;
 
 /// The flags that give an IP configuration to a NIC in this kind of template.
 pub fn ip_configuration_flags(kind: &Kind) -> &'static str {
-    if providers::takes_only_pools(kind) { "--pool" } else { "--pool, --dhcp or --no-ip" }
+    if providers::takes_only_pools(kind) { "--pool POOL" } else { "--pool POOL, --dhcp or --no-ip" }
 }
 
 /// Refuses an intent that the provider of `subject`, an infrastructure machine or template, does not support.

@@ -4,7 +4,6 @@ use super::select;
 use super::work::MachinePlanner;
 use crate::advice::{Hint, words};
 use crate::inventory::{self, Inventory, MachineGroup, MachineView, Nic, Template};
-use crate::model::nic::limits::ip_configuration_flags;
 use crate::model::nic::{WaitReason, unread_values};
 use crate::model::{health, templates};
 use crate::object::Key;
@@ -122,9 +121,6 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
     let Some(fix_command) = group.map(|group| templates::template_command(&group.object.key)) else {
         return Some(warning.into());
     };
-    let advice = format!(
-        "{warning} To fix the template, which starts a rolling update, add {} to the following command and run it",
-        ip_configuration_flags(&template.object.key.kind)
-    );
-    Some(Hint::run(advice, fix_command.option("--nic", index)))
+    let fix = templates::configure_nics_hint(&template.object.key, waiting_nics.into_iter(), fix_command);
+    Some(Hint { text: format!("{warning} {}", fix.text), ..fix })
 }

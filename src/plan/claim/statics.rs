@@ -195,12 +195,13 @@ fn explain_static(work: &mut MachinePlanner, index: usize, withheld_gateways: &[
     }
     if withheld_gateways.is_empty() {
         let why = if work.view.names_claims() {
-            "The name that the NIC's IPAddressClaim needs is already taken"
+            "another IPAddressClaim has the name that the infrastructure provider would use for this NIC"
         } else {
-            "The Machine has no VM yet, and the name of its IPAddressClaim depends on the VM"
+            "the infrastructure provider names its own IPAddressClaim after a VM object that does not exist yet"
         };
         work.job.effect(format!(
-            "{why}, so the address is allocated from the pool and set on the NIC as a static address."
+            "The address is allocated in the pool, but set on the NIC as a static address. The NIC cannot refer \
+             to the pool, because {why}."
         ));
     }
 }

@@ -14,19 +14,8 @@ impl EndpointWriter {
         let modes = self.provider.modes();
         let extras = [("--advertise", request.advertise), ("--san", !request.sans.is_empty())];
         if target.is_class_managed() {
-            let direct =
-                [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
-            return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
-                Some((flag, _)) => Err(refusal!(
-                    "{flag} cannot be used, because the Cluster's ClusterClass manages the fields that \
-                     {flag} sets, and would revert the change"
-                )
-                .hint(
-                    "Add a variable and a patch for those fields to the ClusterClass. To write the \
-                     endpoint's address to that variable, use --variable address=NAME.",
-                )),
-                None => self.check_variables(),
-            };
+            self.check_flags_against_class()?;
+            return self.check_variables();
         }
         let kind =
             target.infra_key.as_ref().map_or("a Cluster without an infrastructureRef", |key| key.kind.name());
@@ -67,6 +56,30 @@ impl EndpointWriter {
             .hint(format!("Remove {flag}, and edit that setting in the control plane yourself."))),
             _ => Ok(()),
         }
+    }
+
+    /// Refuses the flags that edit objects which a ClusterClass generates.
+    fn check_flags_against_class(&self) -> Result<()> {
+        let request = &self.request;
+        let (flag, setting) = if request.mode.is_some() {
+            ("--mode", "the infrastructure cluster's load balancer and API server IP")
+        } else if request.public_ip_name.is_some() {
+            ("--public-ip-name", "the public IP of the infrastructure cluster's load balancer")
+        } else if request.advertise {
+            ("--advertise", "the API server's advertise-address argument in the control plane")
+        } else if !request.sans.is_empty() {
+            ("--san", "the API server's certificate SANs in the control plane")
+        } else {
+            return Ok(());
+        };
+        Err(refusal!(
+            "{flag} cannot be used, because it sets {setting}. The Cluster's ClusterClass manages that object, \
+             and would revert the change"
+        )
+        .hint(format!(
+            "Remove {flag}, and add a patch to the ClusterClass that sets {setting}. If the patch reads the \
+             endpoint's address from a variable NAME, pass --variable address=NAME."
+        )))
     }
 
     fn check_variables(&self) -> Result<()> {

@@ -37,7 +37,7 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
     if settings.has_floating_ip && !settings.has_balancer {
         notes.push(Note::Warning(
             "The floating IP is attached to a single control-plane node, so the endpoint does not fail \
-             over if that node fails."
+             over if that node fails. For an endpoint that fails over, use --mode octavia, vip or external-lb."
                 .into(),
         ));
     }

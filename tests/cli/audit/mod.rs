@@ -1,5 +1,6 @@
 //! `check`, `addresses`, `pools`, `reserve` and `release`.
 
+mod advice;
 mod autoscaled;
 mod duplicates;
 mod faults;

@@ -21,7 +21,14 @@ fn explain_prints_the_section_of_the_manual_for_every_code() {
 
 #[test]
 fn a_misspelt_code_gets_the_nearest_code() {
-    netplan(&["explain", "pool-exausted"]).code(2).stderr_has("a similar value exists: 'pool-exhausted'");
+    for words in [&["explain"][..], &["check", "--ignore"], &["check", "--fail-on"], &["claim", "--allow"]] {
+        netplan(&[words, &["pool-exausted"]].concat())
+            .code(2)
+            .stderr_has("a similar value exists: 'pool-exhausted'")
+            .stderr_has("`kubectl netplan explain` lists all finding codes")
+            .stderr_lacks("nic-unaddressed");
+    }
+    netplan(&["check", "--fail-on", "warn"]).code(2).stderr_has("the other possible values are error");
 }
 
 #[test]

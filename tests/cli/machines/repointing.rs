@@ -32,7 +32,7 @@ fn only_capvs_finalizer_is_removed() {
     let _capv = site.capv_stand_in();
     run(&site, &format!("claim m --address {} --gateway {} -y", site.cidr(1, 5), site.ip(1, 1)))
         .success()
-        .stderr_has("block the deletion");
+        .stderr_has("the object stays until its finalizers");
     let claim = site.get("IPAddressClaim", "m-0-0");
     assert!(is_deleting(&claim) && finalizers(&claim) == [RELEASE_ADDRESS]);
 }

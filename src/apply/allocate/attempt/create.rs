@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
-use crate::advice::{Failure, RUN_AGAIN, Result, refusal};
+use crate::advice::{Command, Failure, FailureKind, RUN_AGAIN, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
@@ -75,14 +75,25 @@ impl Attempt {
             for mark in [marks::REASON, marks::CONSUMER] {
                 let own = self.allocation.annotations.get(mark).map(String::as_str);
                 if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
-                    let key = &draft.key;
-                    return Err(Failure::overtaken(format!(
-                        "another run of the plugin has just created {key} for another purpose ({other})"
-                    )));
+                    return Err(self.taken_for_another_purpose(&draft.key, other));
                 }
             }
         }
         self.reinstate(writer, &draft.key, document).await
+    }
+
+    fn taken_for_another_purpose(&self, key: &Key, purpose: &str) -> Failure {
+        let cause =
+            format!("another run of the plugin has just created {key} for another purpose ({purpose})");
+        match self.allocation.choice {
+            AddressChoice::Exact(address) => refusal!("{address} cannot be allocated, because {cause}")
+                .of_kind(FailureKind::Overtaken)
+                .suggest(
+                    "To see whether you have to choose another address, run",
+                    Command::new("addresses").target(address).flag("-A"),
+                ),
+            AddressChoice::Next(_) | AddressChoice::ProvidersChoice => Failure::overtaken(cause),
+        }
     }
 
     /// Removes the withdrawn mark from an object that an earlier run marked, and then could not delete
