@@ -38,9 +38,6 @@ pub struct Failure {
     pub hints: Vec<Hint>,
 }
 
-/// The next step after the objects have changed under a command.
-pub const RUN_AGAIN: &str = "Run the command again to plan the change from the current state.";
-
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// [`Failure::refused`], with a format string.
@@ -62,7 +59,8 @@ impl Failure {
     }
 
     pub fn overtaken(message: impl Display) -> Self {
-        Self::refused(message).of_kind(FailureKind::Overtaken).hint(RUN_AGAIN)
+        let hint = "Look at what has changed. If you still want this change, run the command again.";
+        Self::refused(message).of_kind(FailureKind::Overtaken).hint(hint)
     }
 
     pub fn unusable(message: impl Display) -> Self {

@@ -8,7 +8,7 @@ pub mod words;
 
 pub use code::{Code, Consequence};
 pub use command::{Command, Invocation, KUBECTL_PLUGIN, quoted};
-pub use failure::{Exit, Failure, FailureKind, RUN_AGAIN, Result};
+pub use failure::{Exit, Failure, FailureKind, Result};
 pub(crate) use failure::{refusal, unusable};
 
 /// A sentence, which may lead up to a command.

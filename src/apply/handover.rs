@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Run;
 use super::release::{release, set_state};
 use super::writer::{Writer, gone, uid};
-use crate::advice::{RUN_AGAIN, Result, refusal};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::State;
 use crate::object::{Key, Object, Origin, Owner, Part};
@@ -22,8 +22,11 @@ pub async fn hand_over(
 ) -> Result<()> {
     let assignment = run.assignments.get(temporary_claim).cloned().or_else(|| target.expected_assignment());
     let Some((ipam, assignment)) = target.ipam().zip(assignment) else {
-        return Err(refusal!("no address of {} was allocated for {}", target.pool.key(), target.claim)
-            .hint(RUN_AGAIN));
+        return Err(Failure::overtaken(format!(
+            "no address of {} was allocated for {}",
+            target.pool.key(),
+            target.claim
+        )));
     };
     let has_temporary_claim = run.assignments.contains_key(temporary_claim);
     if has_temporary_claim {
@@ -134,12 +137,11 @@ pub fn check_claim(allocation: &Allocation, document: &Value) -> Result<()> {
                 .hint("Wait until the claim is gone, and run the command again."))
         }
         Some(claim) if is_named(&claim.pool) => Ok(()),
-        _ => Err(refusal!(
-            "{} already exists, and does not refer to {}",
+        _ => Err(Failure::overtaken(format!(
+            "something else has created {} while this command was running, and that claim does not refer to {}",
             allocation.claim,
             allocation.pool.key()
-        )
-        .hint(RUN_AGAIN)),
+        ))),
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::{Interrupt, Observer};
-use crate::advice::{Failure, FailureKind, RUN_AGAIN, Result, refusal, words};
+use crate::advice::{Failure, FailureKind, Result, refusal, words};
 use crate::inventory::{Assignment, Check, Inventory, Progress};
 use crate::load;
 use crate::object::marks::{self, State};
@@ -57,8 +57,10 @@ impl Writer<'_> {
                 created => return created.map_err(|error| rejection("create", &draft.key, error)),
             }
         }
-        Err(refusal!("cannot create {}: every attempt conflicted with another client", draft.key)
-            .hint(RUN_AGAIN))
+        Err(Failure::overtaken(format!(
+            "cannot create {}: every attempt conflicted with another client",
+            draft.key
+        )))
     }
 
     pub async fn create(&self, draft: &Draft) -> Result<()> {
@@ -110,7 +112,7 @@ impl Writer<'_> {
             }
             return Err(rejection("patch", key, error));
         }
-        Err(refusal!("cannot patch {key}: every attempt conflicted with another client").hint(RUN_AGAIN))
+        Err(Failure::overtaken(format!("cannot patch {key}: every attempt conflicted with another client")))
     }
 
     pub async fn modify(
@@ -166,11 +168,10 @@ impl Writer<'_> {
         {
             return Ok(());
         }
-        Err(refusal!(
+        Err(Failure::overtaken(format!(
             "{} was freed while this command was running, so it was not assigned",
             assignment.address()
-        )
-        .hint(RUN_AGAIN))
+        )))
     }
 
     /// Gives the object a new version, so that a patch which another run has in flight conflicts.
@@ -303,7 +304,7 @@ pub fn rejection(verb: &str, key: &Key, error: ApiError) -> Failure {
 }
 
 pub fn gone(key: &Key) -> Failure {
-    refusal!("{key} was deleted or re-created while this command was running").hint(RUN_AGAIN)
+    Failure::overtaken(format!("{key} was deleted or re-created while this command was running"))
 }
 
 pub fn uid(document: &Value) -> Option<&str> {

@@ -19,7 +19,7 @@ impl Session<'_> {
             let keys = words::some_of(&inventory.files.conflicts, 3);
             self.ui.warn(format!(
                 "The files have conflicting definitions of {keys}, and only the last definition is used. \
-                 Run `kubectl netplan check` on the files to see where they are."
+                 Run the `check` command on the files to see where they are."
             ));
         }
     }

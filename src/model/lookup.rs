@@ -163,7 +163,8 @@ fn not_found(
     if near.is_empty() {
         return failure.hint(format!(
             "No {noun} was found at all. Check -n and --context, or if you work on files, add the file that \
-             defines {name} with -f."
+             defines {} with -f.",
+            name.name
         ));
     }
     let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
@@ -224,7 +225,7 @@ pub fn pools<'a>(inventory: &'a Inventory, namespace: &str, names: &[Name]) -> R
 pub fn check_gives_addresses(pool: &Pool) -> Result<()> {
     let refusal = || refusal!("{} assigns whole prefixes, not single addresses", pool.key());
     if pool.delegates {
-        Err(refusal().hint("Choose another pool. `kubectl netplan pools` lists them."))
+        Err(refusal().hint("Choose another pool. The `pools` command lists them."))
     } else {
         Ok(())
     }

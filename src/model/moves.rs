@@ -148,8 +148,8 @@ impl ClaimEntry<'_> {
             true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
             false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
         };
-        let advice = "When no management cluster uses the address any more, allow `kubectl netplan \
-                      release` to free it by running";
+        let advice = "When no management cluster uses the address any more, allow the `release` \
+                      command to free it by running";
         let object = self.claim_or_ip_address;
         (self.claim.is_none() || object.annotations.contains_key(DELETED_FOR_MOVE))
             .then(|| Hint::run(advice, marks(object)))

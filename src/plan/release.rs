@@ -316,11 +316,14 @@ impl<'a> ReleasePlanner<'a> {
             }
             ClaimUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
+                let min_age = words::span(self.clock.min_age.as_secs().try_into().unwrap_or(i64::MAX));
                 let force = entry.release_command(self.known_addresses).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so a Machine or Cluster may be about to use it")
                     .suggest(
-                        "Wait until it is older than --min-age. If you are sure that nothing will use the \
-                         address, run",
+                        format!(
+                            "Wait until it is {min_age} old (--min-age). If you are sure that nothing will use \
+                             the address, run"
+                        ),
                         force,
                     ))
             }

@@ -137,6 +137,11 @@ impl ApiError {
                 format!("cannot verify the certificate of {server} (context {context}){through}: {self}"),
                 "Check the server's address and its certificate authority in the kubeconfig.",
             ),
+            _ if proxy.is_some() => (
+                format!("cannot reach {server} (context {context}){through}: {self}"),
+                "Check that the proxy works and can reach the management cluster. The proxy comes from \
+                 proxy-url in the kubeconfig, or else from HTTPS_PROXY. NO_PROXY exempts a server from HTTPS_PROXY.",
+            ),
             _ => (
                 format!("cannot reach {server} (context {context}){through}: {self}"),
                 "Check that the management cluster is running, and that --context names the right cluster.",

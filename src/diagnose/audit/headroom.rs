@@ -176,7 +176,7 @@ pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Disp
             "the next rolling update of {group} will stall: its template refers to {pool}, which {absent}"
         );
         let finding = Finding::new(Code::NoHeadroom, subject, message).warning().pool(pool);
-        let advice = "Switch the template to another pool with `kubectl netplan template`, or create the \
+        let advice = "Switch the template to another pool with the `template` command, or create the \
                       missing pool.";
         match create_command(pool) {
             Some(create) => finding

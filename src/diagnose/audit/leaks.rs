@@ -156,7 +156,7 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimEntry<'a>, by: &Key, how: &str)
         }
         None => finding.hint(
             "Do not delete it while the address is in use. After its user is deleted, free the address \
-             with `kubectl netplan release`.",
+             with the `release` command.",
         ),
     }
 }

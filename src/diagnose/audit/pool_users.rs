@@ -112,7 +112,7 @@ fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {
         );
         Finding::new(Code::PoolOfAnotherCluster, key, message).hint(format!(
             "Create a pool for Cluster {}. Then switch its control plane and MachineDeployments to that \
-             pool with `kubectl netplan template`, which replaces their Machines.",
+             pool with the `template` command, which replaces their Machines.",
             user.name
         ))
     })

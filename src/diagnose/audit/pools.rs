@@ -220,7 +220,7 @@ fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let names = words::join(&pool.object.finalizers, " and ");
     let message =
         format!("{key} has been stuck in deletion for {age}: its finalizers ({names}) remain because {why}");
-    let hint = "Switch the pool's Machines to another pool with `kubectl netplan template`, free its other \
-                addresses with `kubectl netplan release`, and check that the IPAM controller is running.";
+    let hint = "Switch the pool's Machines to another pool with the `template` command, free its other \
+                addresses with the `release` command, and check that the IPAM controller is running.";
     Some(finding(Code::StuckDeleting, pool, message).warning().hint(hint))
 }

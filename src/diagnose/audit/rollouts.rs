@@ -143,6 +143,6 @@ pub fn next_address_in_use(pools: &Pools, pool: &Pool, count: u128, namespace: &
         UseKind::Static | UseKind::Endpoint => {
             finding.fixes([allocate_command(pool.scope().unwrap_or(namespace))])
         }
-        _ => finding.hint("Run `kubectl netplan check`, and first fix what it reports about this address."),
+        _ => finding.hint("Run the `check` command, and first fix what it reports about this address."),
     })
 }

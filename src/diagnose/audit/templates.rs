@@ -149,6 +149,6 @@ fn static_address(template: &Template) -> Option<Finding> {
     let finding = Finding::new(Code::TemplateStaticAddress, key, message);
     Some(Finding { nic: Some(index), ..finding }.hint(
         "Remove the address from the template. Use a pool instead, or assign each Machine its address with \
-         `kubectl netplan claim`.",
+         the `claim` command.",
     ))
 }

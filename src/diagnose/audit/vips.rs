@@ -50,7 +50,7 @@ fn on_machine<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<F
         UseKind::Static => ("", "Replace the Machine with one that has another static address"),
         _ => (
             "",
-            "Replace the Machine. As soon as its IPAddress is freed, run `kubectl netplan byo-endpoint` \
+            "Replace the Machine. As soon as its IPAddress is freed, run the `byo-endpoint` command \
              with the VIP, so that the pool does not assign the VIP again",
         ),
     };

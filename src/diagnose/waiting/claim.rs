@@ -174,6 +174,7 @@ fn stranded_claim(view: &MachineView, claim: &Claim) -> Finding {
         .warning()
         .cause("unused claim was left behind")
         .fixes([claim_command(view)])
+        .hint("Without an address flag, the `claim` command deletes the unused claim.")
 }
 
 /// The machine runs already, so its claim must get the same address again and no other.

@@ -282,8 +282,8 @@ impl<'a> Allocator<'a> {
              namespace {namespace} cannot reserve it there"
         )
         .hint(format!(
-            "Choose an address outside that pool. If the pool is on an isolated network, annotate the pool \
-             with {}=NAME.",
+            "Choose an address outside that pool. If the pool's network is isolated from this one, annotate \
+             the pool and the Clusters that use it with {}=NAME, where NAME is a name of your choice.",
             marks::NETWORK
         )))
     }

@@ -269,7 +269,8 @@ fn note_advertised_address(job: &mut Job, plane: &ControlPlane, wanted: &Endpoin
     if plane.has_replicas {
         job.warn(
             "All API servers advertise the same address, so Service default/kubernetes briefly has no \
-             endpoints whenever one API server stops.",
+             endpoints whenever one API server stops. Use --advertise only if some nodes can reach no \
+             other address of the control plane.",
         );
     }
 }

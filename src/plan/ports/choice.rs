@@ -33,8 +33,12 @@ pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> 
     {
         let able = providers::switch_apis().map(|it| it.capabilities()).filter(|it| has(it));
         let able = words::join(able.map(|it| format!("{} (--api {})", it.controller, it.name.0)), " or ");
-        return Err(refusal!("the port would be configured through {controller}, which cannot {deed}")
-            .hint(format!("{flags} only on ports that are managed by {able}.")));
+        return Err(refusal!("the port would be configured through {controller}, which cannot {deed}").hint(
+            format!(
+                "{flags} only on ports that are managed by {able}. If this port is not one of them, \
+                 make the change without that flag, or ask the switch's administrator."
+            ),
+        ));
     }
     if !capabilities.has_tenants && wanted.tenant.is_some() {
         return Err(unusable!(

@@ -114,8 +114,8 @@ pub fn detail(ui: &Ui, pool: &PoolUsage, map: Option<&PoolMap>, layout: TableLay
                     count => (format!("{} addresses are", words::amount(count)), "them"),
                 };
                 format!(
-                    "{addresses} in use but not allocated, so the pool may assign {them} again. Run \
-                     `kubectl netplan check` for the fix."
+                    "{addresses} in use but not allocated, so the pool may assign {them} again. The `check` \
+                     command shows the fix."
                 )
             }),
         ),

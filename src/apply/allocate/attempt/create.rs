@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
-use crate::advice::{Command, Failure, FailureKind, RUN_AGAIN, Result, refusal};
+use crate::advice::{Command, Failure, FailureKind, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
@@ -144,16 +144,17 @@ impl Attempt {
             return Ok(Some(Stage::Collided(Collision { reason, rival_may_withdraw: false })));
         }
         if !is_own || is_going {
-            return Err(refusal!(
+            return Err(Failure::overtaken(format!(
                 "{key} already exists, but belongs to another claim or pool, or is being deleted"
-            )
-            .hint(RUN_AGAIN));
+            )));
         }
         if self.assignment.as_ref().is_none_or(|it| it.address() != ip_address.address) {
             if let AddressChoice::Exact(wanted) = self.allocation.choice {
                 let claim = &self.allocation.claim;
                 let given = ip_address.address;
-                return Err(refusal!("{claim} has been assigned {given} instead of {wanted}").hint(RUN_AGAIN));
+                return Err(Failure::overtaken(format!(
+                    "{claim} has been assigned {given} instead of {wanted}"
+                )));
             }
             self.assignment =
                 self.allocation.pool.assignment(ip_address.address).or_else(|| ip_address.assignment());

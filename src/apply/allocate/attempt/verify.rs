@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
-use crate::advice::{RUN_AGAIN, Result, refusal};
+use crate::advice::{Failure, Result, refusal};
 use crate::apply::allocate::choice::{CurrentAllocations, is_interrupted};
 use crate::apply::release::{release, set_state, state_of};
 use crate::apply::writer::{Writer, gone, uid};
@@ -84,7 +84,7 @@ impl Attempt {
             self.claim = Some(writer.modify(&key, Part::Main, claim, |claim| move_marks.mark(claim)).await?);
         }
         let Some(marked) = self.settle(writer, State::Committed).await? else {
-            return Err(refusal!("another run of the plugin is deleting {key}").hint(RUN_AGAIN));
+            return Err(Failure::overtaken(format!("another run of the plugin is deleting {key}")));
         };
         if self.is_marked_on_claim() {
             self.claim = Some(marked);
@@ -140,11 +140,10 @@ impl Attempt {
         let keeps_claim = self.allocation.has_waiting_consumer
             || tries_again && self.is_marked_on_claim() && self.address_ref.is_none();
         if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
-            return Err(refusal!(
+            return Err(Failure::overtaken(format!(
                 "another run of the plugin has just finished allocating {}",
                 self.allocation.claim
-            )
-            .hint(RUN_AGAIN));
+            )));
         }
         let unfinished = self.ip_addresses.iter().map(|(key, _)| key.clone()).collect();
         let ip_addresses = self
