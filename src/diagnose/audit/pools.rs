@@ -151,8 +151,8 @@ fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
         (None, false) => (
             format!("exclude {}", words::some_of(excluded.ranges(), 3)),
             format!(
-                "Remove these addresses from the ranges in {generator}, or reserve them with `kubectl \
-                 netplan reserve`."
+                "Remove these addresses from the ranges in {generator}, or reserve them with the `reserve` \
+                 command."
             )
             .into(),
         ),

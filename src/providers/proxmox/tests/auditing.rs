@@ -47,7 +47,7 @@ fn clusters_overlap_before_their_pools_exist_and_so_do_zones() {
 fn an_edit_of_a_generated_pool_will_be_reverted() {
     for (edit, fix) in [
         ("spec: {addresses: [10.0.0.10-10.0.0.29]}", "grow-pool c-v4-icip 10.0.0.20-10.0.0.29"),
-        ("spec: {excludedAddresses: [10.0.0.12]}", "reserve them with `kubectl netplan reserve`"),
+        ("spec: {excludedAddresses: [10.0.0.12]}", "reserve them with the `reserve` command"),
         ("spec: {gateway: 10.0.0.2}", "kubectl edit proxmoxcluster"),
     ] {
         let mut site = site("{}");
