@@ -1,6 +1,7 @@
 //! Small helpers for plain English in messages.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 /// "1 machine", "2 machines", "3 addresses".
 pub fn count(number: impl Display, noun: &str) -> String {
@@ -63,6 +64,11 @@ pub fn span(seconds: i64) -> String {
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
+}
+
+/// [`span`] for a `Duration`.
+pub fn duration(duration: Duration) -> String {
+    span(duration.as_secs().try_into().unwrap_or(i64::MAX))
 }
 
 /// How long it is until a moment, such as "in 4m".

@@ -235,7 +235,7 @@ impl Writer<'_> {
                 shown.clone_from(&objection);
             }
             if !poll.again_within(timeout).await? {
-                let waited = words::span(poll.started.elapsed().as_secs().try_into().unwrap_or_default());
+                let waited = words::duration(poll.started.elapsed());
                 return Err(refusal!("timed out after {waited} waiting until {}: {objection}", check.goal)
                     .hint(
                         "Check that the responsible controller is running, or wait longer with --timeout.",

@@ -316,7 +316,7 @@ impl<'a> ReleasePlanner<'a> {
             }
             ClaimUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
-                let min_age = words::span(self.clock.min_age.as_secs().try_into().unwrap_or(i64::MAX));
+                let min_age = words::duration(self.clock.min_age);
                 let force = entry.release_command(self.known_addresses).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so a Machine or Cluster may be about to use it")
                     .suggest(
@@ -411,7 +411,7 @@ impl<'a> ReleasePlanner<'a> {
         }
         job.steps.extend(guards::guards(self.known_addresses, entry).into_iter().map(Step::Require));
         if !release.rest.is_zero() {
-            let rest = words::span(release.rest.as_secs().try_into().unwrap_or(i64::MAX));
+            let rest = words::duration(release.rest);
             job.effect(format!(
                 "The pool has a reuse grace period of {rest}, so the claim and its IPAddress remain until \
                  that has passed."

@@ -101,6 +101,7 @@ impl ApiError {
             .and_then(http::Uri::host)
             .map(|host| format!(" through the proxy {host}"))
             .unwrap_or_default();
+        let unreachable = format!("cannot reach {server} (context {context}){through}: {self}");
         let (message, hint) = match &self {
             Self::Status { code: 401, .. } => (
                 format!("{server} rejected the credentials of context {context}"),
@@ -127,7 +128,7 @@ impl ApiError {
                 if cause.contains("tunnel error") && cause.contains("invalid peer certificate") =>
             {
                 (
-                    format!("cannot reach {server} (context {context}){through}: {self}"),
+                    unreachable,
                     "As in kubectl, an https:// proxy is verified against the cluster's certificate \
                  authority. Add the proxy's certificate authority to the cluster's in the kubeconfig, or \
                  use the proxy's http:// address.",
@@ -138,12 +139,12 @@ impl ApiError {
                 "Check the server's address and its certificate authority in the kubeconfig.",
             ),
             _ if proxy.is_some() => (
-                format!("cannot reach {server} (context {context}){through}: {self}"),
+                unreachable,
                 "Check that the proxy works and can reach the management cluster. The proxy comes from \
                  proxy-url in the kubeconfig, or else from HTTPS_PROXY. NO_PROXY exempts a server from HTTPS_PROXY.",
             ),
             _ => (
-                format!("cannot reach {server} (context {context}){through}: {self}"),
+                unreachable,
                 "Check that the management cluster is running, and that --context names the right cluster.",
             ),
         };
