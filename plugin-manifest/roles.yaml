@@ -72,6 +72,7 @@ items:
       - &read-hosts-and-switches
         apiGroups: [metal3.io]
         resources:
+          - ansibleswitches
           - baremetalhosts
           - baremetalswitches
           - hardwaredata
@@ -85,7 +86,7 @@ items:
       # Note that reading a Device also reveals the provisioning tokens in its status.
       - &read-ironcore
         apiGroups: [networking.metal.ironcore.dev, nx.cisco.networking.metal.ironcore.dev]
-        resources: [devices, evpninstances, interfaceconfigs, interfaces, vlans, vpcdomains]
+        resources: [devices, ethernetsegments, evpninstances, interfaceconfigs, interfaces, vlans, vpcdomains]
         verbs: [get, list, watch]
 
   - apiVersion: rbac.authorization.k8s.io/v1

@@ -89,6 +89,9 @@ pub enum Code {
     PortLeftAttached,
     PortShared,
     PortSettingIgnored,
+    PortFailed,
+    VlanLimitOverlap,
+    VniConflict,
 
     // The codes below belong to a change and not to a state, so `check` never reports them.
     AddressUnverified,
@@ -100,6 +103,7 @@ pub enum Code {
     SubnetChanged,
     OldEndpointRemains,
     TrafficCut,
+    PortRemoved,
     TenantBoundary,
     LimitUnverified,
 }
@@ -172,6 +176,8 @@ impl Code {
             | Self::EndpointUnreachable
             | Self::OldEndpointRemains
             | Self::TrafficCut
+            | Self::PortRemoved
+            | Self::VniConflict
             | Self::TenantBoundary
             | Self::LimitUnverified => Consequence::Risk,
             Self::PoolPaused
@@ -202,10 +208,12 @@ impl Code {
             | Self::StuckDeleting
             | Self::MoveUnsafe
             | Self::VlanOutsideLimit
+            | Self::VlanLimitOverlap
             | Self::PortLeftAttached
             | Self::PortSettingIgnored => Consequence::Shown,
             // A controller's error stays in its status after the cause has gone, until it tries again.
             Self::DataError
+            | Self::PortFailed
             | Self::ProviderSilent
             | Self::ClaimPending
             | Self::NotProvisioned

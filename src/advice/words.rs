@@ -87,3 +87,10 @@ pub fn list(items: impl IntoIterator<Item: Display>) -> String {
         _ => items.concat(),
     }
 }
+
+/// A controller's message as one line of readable length, without its colour codes.
+pub fn one_line(message: &str) -> String {
+    const MOST_CHARACTERS: usize = 300;
+    let line = join(console::strip_ansi_codes(message).split_whitespace(), " ");
+    console::truncate_str(&line, MOST_CHARACTERS, "…").into_owned()
+}

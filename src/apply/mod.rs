@@ -7,9 +7,10 @@ mod files;
 mod handover;
 mod interrupt;
 mod release;
+mod revert;
 mod writer;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 
 use futures::{StreamExt, stream};
@@ -125,12 +126,21 @@ impl Runner<'_> {
     }
 
     pub async fn apply(&self, runs: &mut [Run]) {
+        // The number of started jobs that Ctrl-C must not stop.
+        let finishing = Cell::new(0);
         let deadline = async {
             self.interrupt.requested().await;
+            if finishing.get() > 0 {
+                self.observer.warn(
+                    "The ports of one host or bond must change together, so the command finishes them first. To stop \
+                     now, press Ctrl-C again.",
+                );
+                return std::future::pending().await;
+            }
             tokio::time::sleep(timeouts::INTERRUPT_GRACE).await;
         };
         tokio::select! {
-            () = self.apply_all(runs) => {}
+            () = self.apply_all(runs, &finishing) => {}
             () = deadline => {}
         }
         for run in runs.iter_mut().filter(|run| run.has_work()) {
@@ -141,7 +151,7 @@ impl Runner<'_> {
         }
     }
 
-    async fn apply_all(&self, runs: &mut [Run]) {
+    async fn apply_all(&self, runs: &mut [Run], finishing: &Cell<usize>) {
         let mut allocating = Allocating::new(self);
         while runs.iter().any(Run::has_work) && self.interrupt.check().is_ok() {
             let is_plain =
@@ -151,7 +161,15 @@ impl Runner<'_> {
                 "Applying the changes",
                 runs.iter_mut().filter(is_plain).collect(),
                 async |run| {
-                    run.failure = self.advance(run).await.err();
+                    let result = if run.job.must_finish && self.interrupt.check().is_ok() {
+                        finishing.update(|count| count + 1);
+                        let result = Runner { interrupt: &Interrupt::default(), ..*self }.advance(run).await;
+                        finishing.update(|count| count - 1);
+                        result
+                    } else {
+                        self.advance(run).await
+                    };
+                    run.failure = result.err();
                 },
             )
             .await;
@@ -174,7 +192,12 @@ impl Runner<'_> {
                     run.in_flight = step.written_object().cloned();
                     let result = self.write(&writer, &step, run).await;
                     run.in_flight = None;
-                    result?;
+                    if let Err(failure) = result {
+                        let unreverted = revert::revert(&writer, run).await.err();
+                        let detail =
+                            unreverted.map(|it| format!("The earlier edits could not be taken back: {it}."));
+                        return Err(failure.details(detail));
+                    }
                 }
                 (_, None) => self.write_to_files(&step, run)?,
             }
@@ -208,6 +231,7 @@ impl Runner<'_> {
                 run.done.push(format!("deleted {}", release.claim));
             }
             Step::Require(check) => writer.require(check).await?,
+            Step::Verify(verification) => writer.verify(verification).await?,
             Step::Await(check) => writer.wait(check, self.timeouts.step, |_| {}).await?,
             Step::Allocate(_) | Step::Bound(..) | Step::WithAssignments(_) => {}
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Interrupt, Observer};
 use crate::advice::{Failure, FailureKind, Result, refusal, words};
-use crate::inventory::{Assignment, Check, Inventory, Progress};
+use crate::inventory::{Assignment, Check, Inventory, Progress, Verification};
 use crate::load;
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Edit, Key, Part, Precondition, json};
@@ -205,8 +205,25 @@ impl Writer<'_> {
             return Ok(decode::single(key, self.api.get(key).await?.as_ref()));
         }
         let mut all = Inventory::default();
-        load::add_current(self.api, &key.kind, Some(&key.namespace), &mut all).await?;
+        self.add_all(key, &mut all).await?;
         Ok(all)
+    }
+
+    async fn add_all(&self, Key { kind, namespace, .. }: &Key, seen: &mut Inventory) -> Result<()> {
+        let namespace = Some(namespace.as_str()).filter(|name| !name.is_empty());
+        Ok(load::add_current(self.api, kind, namespace, seen).await?)
+    }
+
+    pub async fn verify(&self, verification: &Verification) -> Result<()> {
+        let mut seen = Inventory::default();
+        for key in &verification.keys {
+            if key.name.is_empty() {
+                self.add_all(key, &mut seen).await?;
+            } else {
+                decode::add_document(key, self.api.get(key).await?.as_ref(), &mut seen);
+            }
+        }
+        (verification.objection)(&seen).map_or(Ok(()), |objection| Err(Failure::overtaken(objection)))
     }
 
     pub async fn require(&self, check: &Check) -> Result<()> {

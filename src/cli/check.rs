@@ -85,7 +85,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         Need::AroundPools(KindGroup::ROLLOUTS),
         Need::SharedSwitches,
         Need::AroundPools(KindGroup::FABRIC),
-        Need::LimitsOfAttachments,
+        Need::Tenancy,
         Need::Optional(KindGroup::Installed),
         Need::Optional(KindGroup::ResourceGroups),
     ];

@@ -11,6 +11,7 @@ mod claim;
 mod complete;
 mod connection;
 mod create_pool;
+mod csv_rows;
 mod describe;
 mod diagnosis;
 mod explain;

@@ -1,6 +1,6 @@
 //! What a command works on: a cluster, files, or both.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use futures::future::{join, join_all};
@@ -31,7 +31,7 @@ pub struct Session<'a> {
     /// The namespace for names and manifests that do not give one.
     pub home: String,
     /// A write counts ages from this moment, so that a plan that is made again after a prompt has the same notes.
-    opened: Timestamp,
+    opened: Cell<Timestamp>,
     context: &'a Context,
 }
 
@@ -87,9 +87,14 @@ impl<'a> Session<'a> {
             is_in_place,
             scope,
             home,
-            opened: Timestamp::now(),
+            opened: Cell::new(Timestamp::now()),
             context,
         })
+    }
+
+    /// Begins a new write in a session that makes many.
+    pub fn restart_clock(&self) {
+        self.opened.set(Timestamp::now());
     }
 
     pub async fn load(&self, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
@@ -103,7 +108,7 @@ impl<'a> Session<'a> {
     pub async fn load_in(&self, scope: &Scope, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
         let api = self.api.as_ref();
         let manifests = self.manifests.as_ref();
-        let now = if access == Access::Write { self.opened } else { Timestamp::now() };
+        let now = if access == Access::Write { self.opened.get() } else { Timestamp::now() };
         let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
         let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);

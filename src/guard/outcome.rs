@@ -109,6 +109,7 @@ impl Writes<'_> {
             | Step::Touch(_)
             | Step::Bound(..)
             | Step::Require(_)
+            | Step::Verify(_)
             | Step::Await(_)
             | Step::WithAssignments(_) => {}
         }

@@ -51,3 +51,20 @@ impl Check {
         }
     }
 }
+
+/// A condition on several objects, which is checked on a fresh read after a write. Of two runs that write at
+/// once, at least the second to read sees the write of the other.
+#[derive(Clone)]
+pub struct Verification {
+    /// The objects to read. A key without a name stands for all objects of its kind and namespace.
+    pub keys: Vec<Key>,
+    pub objection: Rc<Objection>,
+}
+
+type Objection = dyn Fn(&Inventory) -> Option<String>;
+
+impl Verification {
+    pub fn new(keys: Vec<Key>, objection: impl Fn(&Inventory) -> Option<String> + 'static) -> Self {
+        Self { keys, objection: Rc::new(objection) }
+    }
+}

@@ -27,7 +27,7 @@ use std::rc::Rc;
 
 pub use bare_metal::{BareMetal, BareMetalMachine, BareMetalPoolUse, Placement, claim_name, claim_user};
 pub use capabilities::MachineCapabilities;
-pub use check::{Check, Progress};
+pub use check::{Check, Progress, Verification};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
 pub use cloud::{
     CloudCluster, CloudNetwork, EndpointFault, EndpointFaultKind, EndpointRules, FloatingStock,

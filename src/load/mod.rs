@@ -56,8 +56,9 @@ pub enum Need<'a> {
     /// The switch ports that are configured on their own objects, and the hosts and VLAN limits that apply to
     /// them.
     SharedSwitches,
-    /// The Namespaces, which carry the VLAN limits. They are read only if there is a VLAN setting to limit.
-    LimitsOfAttachments,
+    /// The VLAN limits, switch ports and hardware data of every namespace, as far as the user may read the
+    /// ports and hardware. They are read only if there is a VLAN setting to limit.
+    Tenancy,
     /// The objects with which the rules of `check` judge a write's result. Those that the user may not read stay
     /// unknown.
     Rules,
@@ -153,8 +154,7 @@ impl Loader<'_> {
             Need::FabricOfHosts if inventory.switching.hosts.is_empty() => Ok(()),
             Need::Fabric | Need::FabricOfHosts => self.add_fabric().await,
             Need::SharedSwitches => self.add_shared_switches().await,
-            Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
-            Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
+            Need::Tenancy => self.add_tenancy().await,
             Need::GuestSystems => {
                 let needed = self.kinds_with_gaps();
                 self.add(&[KindGroup::Deployments, KindGroup::BootstrapTemplates], namespace).await?;
@@ -216,6 +216,7 @@ impl Loader<'_> {
             self.add_if_permitted(&providers::definition_key(resource)).await?;
         }
         self.add(KindGroup::FABRIC, None).await?;
+        self.add_optional(KindGroup::SwitchSystems).await?;
         let hosts = self.inventory.switching.hosts.iter();
         let consumers: BTreeSet<_> = hosts.filter_map(|host| Some(&host.consumer.as_ref()?.kind)).collect();
         let mut readers = self.readers(&[KindGroup::InfraMachines]);
@@ -239,6 +240,24 @@ impl Loader<'_> {
             return self.add_optional(KindGroup::Namespaces).await;
         }
         self.add(&[KindGroup::SharedSwitches, KindGroup::Hardware, KindGroup::Namespaces], None).await
+    }
+
+    async fn add_tenancy(&mut self) -> Result<()> {
+        let switching = &self.inventory.switching;
+        let mut optional = Vec::from_iter((!switching.hosts.is_empty()).then_some(KindGroup::Quotas));
+        if !switching.attachments.is_empty() || !switching.ports.is_empty() {
+            self.add(&[KindGroup::Namespaces], None).await?;
+            optional.extend([
+                KindGroup::Switching,
+                KindGroup::SwitchSystems,
+                KindGroup::Quotas,
+                KindGroup::Hardware,
+            ]);
+        }
+        let needed = self.kinds_with_gaps();
+        self.add(&optional, None).await?;
+        self.excuse_forbidden_kinds(&needed);
+        Ok(())
     }
 
     async fn add_tenant(&mut self, name: &str) -> Result<()> {

@@ -1,8 +1,14 @@
 //! Each NIC with its port and its state, and each tenant with its limit.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use crate::inventory::switching::{ApiName, CablingSource, Fabric, PortSetting, PortState, PortView, UpDown};
+use super::tenancy::Tenancy;
+use crate::inventory::switching::{
+    ApiName, CablingSource, Fabric, PortSetting, PortState, PortView, Tenant, UpDown,
+};
+use crate::net::is_same_host;
 use crate::net::mac::Mac;
 use crate::net::vlan::{Mapping, VlanSet};
 use crate::object::Key;
@@ -76,11 +82,37 @@ impl<'a> PortRow<'a> {
     }
 }
 
+/// Whether a port is on the switch with this name, hostname, `NAMESPACE/NAME` or MAC address.
+pub fn is_on_switch(fabric: &Fabric, port: &PortView, name: &str) -> bool {
+    let Some(cabling) = &port.cabling else { return false };
+    let hostnames = cabling.switches.iter().filter_map(|switch| switch.hostname.as_deref());
+    let mut objects = fabric.switching().switch_objects(port);
+    hostnames.chain([fabric.switch_name(cabling)]).any(|own| is_same_host(own, name))
+        || objects.any(|switch| switch.name() == name || switch.key.path() == name)
+        || cabling.chassis.is_some() && cabling.chassis == name.parse().ok()
+}
+
+/// Whether a port is set to one of the VLANs, still has one until a staged change applies, or refers to an
+/// attachment that could not be read.
+pub fn may_carry<'a>(fabric: &Fabric<'a>, port: &PortView<'a>, vlans: &VlanSet) -> bool {
+    let applied = port.host.and_then(|host| host.applied_to(&port.nic));
+    let is_unread =
+        |key| fabric.switching().attachments.get(key).is_none() && !fabric.inventory.is_missing(key);
+    fabric.vlans_in_use(port).overlaps(vlans)
+        || fabric.setting(port).into_iter().chain(applied).any(|setting| setting.vlans().overlaps(vlans))
+        || port.apis().filter_map(|api| port.reference(api)).any(is_unread)
+}
+
 #[derive(Serialize)]
 pub struct LimitRow<'a> {
     pub namespace: &'a str,
     /// Null where there is no limit.
     pub vlans: Option<VlanSet>,
+    /// The VLANs that other namespaces may use too.
+    pub shared: VlanSet,
+    /// Whether another namespace has VLANs to itself.
+    #[serde(skip)]
+    pub is_shut_out: bool,
     /// The VLANs in the namespace's attachments and on its hosts' ports.
     pub used: VlanSet,
     /// Whether objects that could add to `used` could not be read.
@@ -91,8 +123,31 @@ pub struct LimitRow<'a> {
 }
 
 impl<'a> LimitRow<'a> {
-    pub fn new(fabric: &Fabric, namespace: &'a str) -> Self {
+    /// The rows of the named namespace, or else of every namespace that has a limit, a host or a VLAN in use.
+    pub fn all(fabric: &'a Fabric<'a>, only: Option<&'a str>) -> Vec<Self> {
         let switching = fabric.switching();
+        let tenancy = Tenancy::new(fabric);
+        let mut used: BTreeMap<&str, VlanSet> = BTreeMap::new();
+        let without_vlans = switching.hosts.iter().map(|host| host.object.namespace());
+        for namespace in without_vlans.chain(switching.limited_tenants()).chain(only) {
+            used.entry(namespace).or_default();
+        }
+        let of_attachments =
+            switching.attachments.iter().map(|it| (it.object.namespace(), it.setting.vlans()));
+        let for_hosts =
+            fabric.ports().filter(|port| port.config().is_some_and(|it| it.restriction.is_none()));
+        let of_ports =
+            for_hosts.filter_map(|port| Some((tenancy.tenant_of(port)?, fabric.vlans_in_use(port))));
+        for (namespace, vlans) in of_attachments.chain(of_ports).filter(|(_, vlans)| !vlans.is_empty()) {
+            let all = used.entry(namespace).or_default();
+            *all = all.union(&vlans);
+        }
+        let shown = used.into_iter().filter(|(namespace, _)| only.is_none_or(|only| only == *namespace));
+        shown.map(|(namespace, used)| Self::new(&tenancy, namespace, used)).collect()
+    }
+
+    fn new(tenancy: &Tenancy, namespace: &'a str, used: VlanSet) -> Self {
+        let switching = tenancy.fabric.switching();
         let vlan_limits = switching.vlan_limits(namespace);
         let permitted = switching.permitted(namespace);
         let unreadable = vlan_limits.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
@@ -102,18 +157,19 @@ impl<'a> LimitRow<'a> {
         Self {
             namespace,
             vlans: if problems.is_empty() { permitted } else { Some(VlanSet::default()) },
-            used: fabric
-                .settings_of(namespace)
-                .fold(VlanSet::default(), |all, (_, it)| all.union(&it.vlans())),
-            may_use_more: has_unread_ports(fabric, namespace),
+            shared: switching.tenant(namespace).map(Tenant::shared_vlans).unwrap_or_default(),
+            is_shut_out: tenancy.foreign(namespace, &VlanSet::all()).is_some(),
+            used,
+            may_use_more: has_unread_ports(tenancy.fabric, namespace),
             sources: vlan_limits.into_iter().map(|allowance| allowance.source).collect(),
             problems,
         }
     }
 }
 
-/// Whether a namespace may have attachments or ports that could not be read.
-fn has_unread_ports(fabric: &Fabric, namespace: &str) -> bool {
+/// Whether a namespace may have attachments or ports that could not be read. An empty name stands for all
+/// namespaces.
+pub fn has_unread_ports(fabric: &Fabric, namespace: &str) -> bool {
     let coverage = &fabric.inventory.coverage;
     let is_unread =
         |group, namespace| providers::kinds_of(group).any(|kind| coverage.is_unread(kind, namespace));
@@ -130,7 +186,7 @@ fn has_unread_ports(fabric: &Fabric, namespace: &str) -> bool {
 }
 
 /// The port's state, and the reason for it if the state needs one.
-fn state(fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
+pub fn state(fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
     if providers::switch_apis().any(|api| api.may_manage(fabric.inventory, port)) {
         let reason = "the NIC's switch could not be read, or several switches have its name";
         return (PortState::Unverified, Some(reason.into()));

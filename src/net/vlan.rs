@@ -13,7 +13,7 @@ const LAST: u16 = 4094;
 /// A VLAN ID. Parsing accepts only 1 to 4094, but an ID read from an object may be anything that its schema
 /// allows.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, Display,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, Display,
 )]
 pub struct Vlan(pub u16);
 
@@ -35,7 +35,7 @@ fn number<T: FromStr>(text: &str) -> Option<T> {
 }
 
 /// The number of a VXLAN segment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, Display)]
 pub struct Vni(pub u32);
 
 impl FromStr for Vni {
@@ -124,6 +124,10 @@ impl VlanSet {
         self.without(&self.without(other))
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        other.0.iter().any(|range| self.0.overlaps(range))
+    }
+
     /// The set's ranges, each as `N` or `N-M`. It never writes `N-N`, which baremetal-operator refuses.
     pub fn parts(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|range| match (range.start(), range.end()) {
@@ -139,6 +143,11 @@ impl VlanSet {
             1 => format!("VLAN {self}"),
             _ => format!("VLANs {self}"),
         }
+    }
+
+    /// Completes "the limit allows …".
+    pub fn only(&self) -> String {
+        if self.is_empty() { self.phrase() } else { format!("only {}", self.phrase()) }
     }
 }
 

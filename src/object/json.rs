@@ -67,6 +67,16 @@ pub fn write(document: &mut Value, pointer: &str, value: Option<&Value>) {
     }
 }
 
+/// Gives the field at a JSON Pointer the value that it has in `earlier`, or removes the field.
+pub fn restore(document: &mut Value, earlier: &Value, pointer: &str) {
+    let names = Vec::from_iter(pointer.split('/').skip(1).map(|name| name.replace("~1", "/")));
+    let path = Vec::from_iter(names.iter().map(String::as_str));
+    match earlier.pointer(pointer) {
+        Some(value) => set(document, &path, value.clone()),
+        None => remove(document, &path),
+    }
+}
+
 /// Sets a list, or removes it when it is empty: newer schemas refuse `[]`.
 pub fn set_list(document: &mut Value, path: &[&str], items: impl IntoIterator<Item: Into<Value>>) {
     let items: Vec<Value> = items.into_iter().map(Into::into).collect();

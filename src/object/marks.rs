@@ -31,8 +31,16 @@ pub const TOUCHED: &str = "kubectl-netplan/touched";
 pub const RECONCILE: &str = "kubectl-netplan/reconcile";
 /// Set by users on pools and Clusters to declare isolated networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
-/// Set by users on a switch: the VLAN to which `switch-port clear` moves its ports.
+/// On a Namespace: the VLANs that the namespace may use, and that no other namespace may use.
+pub const VLANS: &str = "kubectl-netplan/vlans";
+/// On a Namespace: those of its VLANs that other namespaces may use too.
+pub const SHARED_VLANS: &str = "kubectl-netplan/shared-vlans";
+/// Set by users on a switch or Namespace: the VLAN in which unused ports are kept.
 pub const IDLE_VLAN: &str = "kubectl-netplan/idle-vlan";
+/// Set by users on a switch or Namespace: the VLAN through which boot NICs reach the provisioning network.
+pub const PROVISIONING_VLAN: &str = "kubectl-netplan/provisioning-vlan";
+/// On a switch port that has no BareMetalHost: the namespace for which it was set.
+pub const TENANT: &str = "kubectl-netplan/tenant";
 /// Set by users on any object: the codes that `check` leaves out for it.
 pub const IGNORE: &str = "kubectl-netplan/ignore";
 

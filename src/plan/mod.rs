@@ -29,7 +29,7 @@ pub use step::{HandOver, Release, Step};
 use crate::advice::{Code, Command, Failure, Hint, Note, Result, Risk, refusal, unusable, words};
 use crate::inventory::{Check, Files, MachineGroup};
 use crate::model::guest::changes::LinkIntent;
-use crate::object::{Draft, Key, json};
+use crate::object::{Draft, Edit, Key, json};
 
 /// Everything to do for one Machine, claim, Cluster, pool or host. Each job succeeds or fails on its own.
 #[derive(Default)]
@@ -43,6 +43,10 @@ pub struct Job {
     /// The steps, in an order that makes it safe to stop anywhere and lets a rerun finish. Empty if there is
     /// nothing to change.
     pub steps: Vec<Step>,
+    /// Whether stopping between two steps would do harm, so that the first Ctrl-C lets a started job finish.
+    pub must_finish: bool,
+    /// The objects whose edits are taken back if a later step fails.
+    pub all_or_none: Vec<Key>,
     pub notes: Vec<Note>,
     /// The impacts for the summary of a long preview, each with the number of objects that it affects.
     pub impacts: Vec<(Impact, usize)>,
@@ -105,6 +109,18 @@ impl Job {
 
     pub fn refused(self, failure: Failure) -> Self {
         Self { refusal: Some(failure), ..self }
+    }
+
+    /// Adds an edit to the job's edit of the same object, or else as the first step.
+    pub fn edit_first(&mut self, edit: Edit) {
+        let same_object = self.steps.iter_mut().find_map(|step| match step {
+            Step::Edit(other) if other.key == edit.key => Some(other),
+            _ => None,
+        });
+        match same_object {
+            Some(other) => *other = other.clone().merged_with(edit),
+            None => drop(self.steps.splice(0..0, Step::edit(edit))),
+        }
     }
 
     pub fn effect(&mut self, text: impl Into<Hint>) {

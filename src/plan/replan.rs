@@ -89,9 +89,12 @@ fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
                 json!([release.uid, release.ip_addresses, release.stale_finalizers]),
             )]
         }
-        Step::Bound(..) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => {
-            Vec::new()
-        }
+        Step::Bound(..)
+        | Step::Touch(_)
+        | Step::Require(_)
+        | Step::Verify(_)
+        | Step::Await(_)
+        | Step::WithAssignments(_) => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()
 }

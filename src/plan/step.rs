@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Allocation, Assignments};
 use crate::advice::Result;
-use crate::inventory::{Assignment, Check};
+use crate::inventory::{Assignment, Check, Verification};
 use crate::object::{Draft, Edit, Key};
 
 type Build = dyn Fn(&Assignments) -> Result<Vec<Step>>;
@@ -28,6 +28,8 @@ pub enum Step {
     Release(Release),
     /// Re-reads an object, and stops the job if there is an objection.
     Require(Check),
+    /// Re-reads objects after a write, and fails the job if another run's write contradicts it.
+    Verify(Verification),
     /// Re-reads an object until there is no objection.
     Await(Check),
     /// Steps that depend on which addresses the job's earlier steps allocated.

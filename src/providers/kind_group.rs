@@ -35,6 +35,8 @@ pub enum KindGroup {
     DataTemplates,
     /// Switches, their ports and their settings.
     Switching,
+    /// The objects that say which operating system a switch runs. Only a change of a port requires them.
+    SwitchSystems,
     /// Switches and ports of an API that keeps them in the switch's namespace, for hosts of every namespace.
     SharedSwitches,
     /// The limits that a switch API itself puts on a namespace.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Decoded, KindGroup, Provider, Reader, contract};
-use crate::inventory::switching::Tenant;
+use crate::inventory::switching::{ReservedVlan, Tenant};
 use crate::inventory::{CrdFields, Entry, ServicePort};
 use crate::object::{Body, Key, Kind, Object, json};
 
@@ -13,14 +13,18 @@ const DEFINITION: Kind = Kind::known("apiextensions.k8s.io", "CustomResourceDefi
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 2] = [
-    Reader::new(NAMESPACE, KindGroup::Namespaces, |object, _| Ok(Entry::new(Tenant { object })))
-        .cluster_scoped(),
+    Reader::new(NAMESPACE, KindGroup::Namespaces, namespace).cluster_scoped(),
     Reader::new(DEFINITION, KindGroup::Definitions, definition).cluster_scoped(),
 ];
 
 /// The key of the CRD of the resource with this qualified name.
 pub fn definition_key(resource: &str) -> Key {
     Key::new(DEFINITION, "", resource)
+}
+
+fn namespace(object: Object, _: Body) -> Decoded {
+    let flaws = ReservedVlan::flaws(&object);
+    Ok(Entry::with_flaws(Tenant { object }, flaws))
 }
 
 fn definition(object: Object, body: Body) -> Decoded {

@@ -8,16 +8,16 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
+use super::KindGroup;
 use super::contract::INFRASTRUCTURE;
-use super::{KindGroup, NAMESPACE};
-use crate::advice::{Failure, Note, Result, refusal, words};
+use crate::advice::{Code, Failure, Note, Result, refusal, words};
 use crate::inventory::switching::{
     ApiName, BareMetalHost, Cabling, Fabric, PortConfig, PortSetting, PortState, PortView, SwitchPort, Typed,
-    UpDown, VLANS_ANNOTATION,
+    UpDown,
 };
-use crate::inventory::{Check, Inventory, Progress};
+use crate::inventory::{Check, Inventory, Progress, Verification};
 use crate::net::vlan::{Mapping, VlanSet};
-use crate::object::{Draft, Edit, Key, Kind, json};
+use crate::object::{Draft, Edit, Key, Kind};
 
 pub use self::traffic::Transition;
 pub use super::bmo::edit as host;
@@ -28,6 +28,8 @@ pub(super) const GIVE_NAMESPACED_SWITCH: &str =
     "Say where the NIC is cabled with --switch [NAMESPACE/]NAME and --port.";
 pub const CHECK_CABLING: &str = "Check the cables. Then correct the wrong entry with --switch and --port, or inspect the \
     host again to refresh its LLDP data.";
+/// How the name of an attachment for the provisioning VLAN begins. The admission policy relies on the name.
+pub const PROVISIONING_ATTACHMENT: &str = "provisioning-vlan-";
 pub const DATA_TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataTemplate");
 
 pub trait SwitchApi: Sync {
@@ -66,8 +68,36 @@ pub trait SwitchApi: Sync {
         Ok(())
     }
 
+    /// Refuses cabling that names a switch or port which the API could never set.
+    fn check_cabling(&self, fabric: &Fabric, port: &PortView) -> Result<Vec<Note>>;
+
+    /// What is lost when the controller clears this port, if no command can restore it.
+    fn loss_on_clearing(&self, _: &Fabric, _: &PortView) -> Option<ClearingLoss> {
+        None
+    }
+
+    /// The conflicts between objects that only this API has.
+    fn conflicts(&self, _: &Inventory) -> Vec<Conflict> {
+        Vec::new()
+    }
+
     /// The port's state, and the reason for it if the state needs one.
     fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>);
+}
+
+pub struct ClearingLoss {
+    /// Completes "clearing the port …".
+    pub problem: String,
+    /// A sentence that says how to make the port usable again.
+    pub repair: String,
+}
+
+/// A problem that `check` reports as an error.
+pub struct Conflict {
+    pub code: Code,
+    pub object: Key,
+    pub message: String,
+    pub advice: String,
 }
 
 /// The name and capabilities of an API.
@@ -119,12 +149,17 @@ pub struct PortGoal {
     pub keeps_mtu: bool,
     pub admin: Option<UpDown>,
     pub mappings: Vec<Mapping>,
+    /// The namespace whose VLANs the port gets. Absent if the port is being cleared.
+    pub tenant: Option<String>,
 }
 
 /// Completes "eno2 …".
 impl fmt::Display for PortGoal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Some(setting) = &self.setting else { return f.write_str("cleared") };
+        if self.tenant.is_none() {
+            return write!(f, "back on the provisioning {}", setting.vlans().phrase());
+        }
         let vlans =
             (!self.keeps_vlans).then(|| format!("on {}", PortSetting { mtu: None, ..setting.clone() }));
         let mtu = match setting.mtu {
@@ -155,8 +190,11 @@ pub struct PortChange<'a> {
 /// which count once.
 #[derive(Default)]
 pub struct Changes {
-    pub drafts: Vec<Draft>,
+    /// The objects to create, each with what must hold once it exists.
+    pub drafts: Vec<(Draft, Verification)>,
     pub edits: Vec<Edit>,
+    /// What must hold once the edits are made. If there is any, the edits are made together or not at all.
+    pub after_edits: Vec<Verification>,
     pub notes: Vec<Note>,
     /// An existing object whose creation is dry-run anyway, to find out whether the controller is enabled.
     pub probe: Option<Draft>,
@@ -209,6 +247,11 @@ impl<'a> PortChange<'a> {
         self.goal.setting.as_ref()
     }
 
+    /// Whether the port is detached, or returned to the provisioning VLAN.
+    pub fn is_clearing(&self) -> bool {
+        self.goal.tenant.is_none()
+    }
+
     pub fn attachment(&self) -> Option<(&Key, &PortSetting)> {
         self.goal.attachment.as_ref().zip(self.setting())
     }
@@ -246,10 +289,6 @@ impl<'a> PortChange<'a> {
         self.port.reference(self.api.capabilities().name)
     }
 
-    pub(super) fn cabling(&self) -> Result<&Cabling<'a>> {
-        self.port.cabling.as_ref().ok_or_else(|| unknown_cabling(&self.port))
-    }
-
     /// The check that `--wait` follows. `look` gives the controller's error, and why the setting is not
     /// applied yet. An error that was there before the change does not count as a failure, because it may
     /// be about to clear.
@@ -278,6 +317,10 @@ impl<'a> PortChange<'a> {
     }
 }
 
+pub fn cabling<'p, 'a>(port: &'p PortView<'a>) -> Result<&'p Cabling<'a>> {
+    port.cabling.as_ref().ok_or_else(|| unknown_cabling(port))
+}
+
 pub fn unknown_cabling(port: &PortView) -> Failure {
     refusal!(
         "the switch port of {} is unknown, because the host's hardware data has no LLDP information \
@@ -287,25 +330,12 @@ pub fn unknown_cabling(port: &PortView) -> Failure {
     .hint(GIVE_CABLING)
 }
 
-/// The kind of object that may limit a tenant's VLANs, and could not be read.
-pub fn unread_limit(inventory: &Inventory, tenant: &str) -> Option<Kind> {
-    let has_namespace = inventory.switching.tenants.named("", tenant).next().is_some();
-    if !has_namespace && inventory.coverage.is_unread(&NAMESPACE, "") {
-        return Some(NAMESPACE);
-    }
-    unread_quota(inventory, tenant)
-}
-
-/// Like [`unread_limit`], but only for the kinds of limit that belong to a switch API.
-pub(super) fn unread_quota(inventory: &Inventory, tenant: &str) -> Option<Kind> {
+/// The kind of limit that a switch API may put on a tenant's VLANs, and that could not be read.
+pub fn unread_quota(inventory: &Inventory, tenant: &str) -> Option<Kind> {
     let is_malformed =
         |kind: &Kind| inventory.malformed.keys().any(|key| key.kind == *kind && key.namespace == tenant);
     let mut quotas = super::kinds_of(KindGroup::Quotas);
     quotas.find(|kind| inventory.coverage.is_unread(kind, tenant) || is_malformed(kind)).cloned()
-}
-
-pub fn set_limit(namespace: &mut Value, range: Option<&VlanSet>) {
-    json::annotate(namespace, VLANS_ANNOTATION, range.map(VlanSet::to_string));
 }
 
 /// The fields of a spec that ask for something that no back end implements. Only `acls` and `disable` are

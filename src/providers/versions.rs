@@ -100,13 +100,13 @@ const KNOWN: &[Known] = &[
     Known { group: "metal3.io", kinds: "BareMetalHost", versions: "v1alpha1 v1beta1" },
     Known {
         group: "metal3.io",
-        kinds: "BareMetalSwitch HardwareData HostNetworkAttachment Switch SwitchPort \
+        kinds: "AnsibleSwitch BareMetalSwitch HardwareData HostNetworkAttachment Switch SwitchPort \
                 SwitchPortConfiguration SwitchResource SwitchResourceLimit",
         versions: "v1alpha1",
     },
     Known {
         group: "networking.metal.ironcore.dev",
-        kinds: "Device EVPNInstance Interface VLAN",
+        kinds: "Device EthernetSegment EVPNInstance Interface VLAN",
         versions: "v1alpha1",
     },
     Known {

@@ -1,5 +1,6 @@
 //! Finds the header line, its delimiter, and what each column means.
 
+use super::Topic;
 use super::records::{Record, Records};
 
 /// How far down the header may stand, below titles and notes.
@@ -22,17 +23,42 @@ pub enum Column {
     Gateway(u8),
     Dns(u8),
     Pool,
+    Mac,
+    Switch,
+    Port,
 }
 
 impl Column {
     /// The column that a title names. "Name", "subnet" and "network" are left out, as each often means something
     /// else.
-    pub fn named(title: &str) -> Option<Self> {
+    fn named(title: &str, topic: Topic) -> Option<Self> {
         // A remark in brackets, as in "Address (CIDR)", only counts if it tells columns apart.
         let (name, remark) = title.split_once('(').unwrap_or((title, ""));
         let squeeze = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let is_neutral = ["optional", "required", "cidr", "bits"].contains(&squeeze(remark).as_str());
-        Some(match squeeze(if is_neutral { name } else { title }).as_str() {
+        let name = squeeze(if is_neutral { name } else { title });
+        match topic {
+            Topic::Addresses => Self::of_addresses(&name),
+            Topic::Cabling => Self::of_cabling(&name),
+        }
+    }
+
+    fn of_cabling(name: &str) -> Option<Self> {
+        Some(match name {
+            "host" | "hostname" | "bmh" | "baremetalhost" | "server" | "servername" | "node" => Self::Host,
+            "namespace" => Self::Namespace,
+            "nic" | "nicname" | "interface" | "hostnic" | "hostinterface" | "hostport" | "serverport" => {
+                Self::Nic
+            }
+            "mac" | "macaddress" | "nicmac" => Self::Mac,
+            "switch" | "switchname" | "tor" | "leaf" => Self::Switch,
+            "port" | "portname" | "switchport" | "switchinterface" => Self::Port,
+            _ => return None,
+        })
+    }
+
+    fn of_addresses(name: &str) -> Option<Self> {
+        Some(match name {
             "machine" | "machinename" | "hostname" | "vm" | "vmname" | "node" | "nodename" => Self::Machine,
             "host" | "bmh" | "baremetalhost" => Self::Host,
             "namespace" => Self::Namespace,
@@ -65,11 +91,35 @@ pub struct Header {
 }
 
 impl Header {
-    /// The record as a header, if it names a machine and an address column, or a host and an address or pool.
-    pub fn of(record: &Record, delimiter: u8) -> Option<Self> {
-        let columns = record.cells.iter().map(|title| Column::named(title)).collect();
+    /// The record as a header, if it names the columns that a sheet on this topic needs.
+    pub fn of(record: &Record, delimiter: u8, topic: Topic) -> Option<Self> {
+        let columns = record.cells.iter().map(|title| Column::named(title, topic)).collect();
         let mut header = Self { line: record.line, delimiter, titles: record.cells.clone(), columns };
-        let has = |column| header.position(column).is_some();
+        let is_header = match topic {
+            Topic::Addresses => header.fit_to_addresses(),
+            Topic::Cabling => header.fit_to_cabling(),
+        };
+        (is_header && !record.unclosed_quote).then_some(header)
+    }
+
+    /// Whether the header names a host, a NIC, a switch and a port.
+    fn fit_to_cabling(&mut self) -> bool {
+        // In the output of `switch-port list`, the column SWITCHPORT names an object, and PORT the port.
+        if self.titles.iter().any(|title| title == "PORT") {
+            let columns = self.columns.iter_mut().zip(&self.titles);
+            columns.filter(|(_, title)| *title == "SWITCHPORT").for_each(|(column, _)| *column = None);
+        }
+        let has = |column| self.position(column).is_some();
+        has(Column::Host)
+            && (has(Column::Nic) || has(Column::Mac))
+            && has(Column::Switch)
+            && has(Column::Port)
+    }
+
+    /// Whether the header names a machine and an address column, or a host and an address or pool. Drops the
+    /// columns that do not apply to that kind of sheet.
+    fn fit_to_addresses(&mut self) -> bool {
+        let has = |column| self.position(column).is_some();
         let is_of_machines = has(Column::Machine);
         let is_header = match is_of_machines {
             true => has(Column::Address),
@@ -82,8 +132,8 @@ impl Header {
             Column::Nic | Column::Gateway(_) | Column::Dns(_) => !is_of_machines,
             _ => false,
         };
-        header.columns.iter_mut().for_each(|column| _ = column.take_if(is_foreign));
-        (is_header && !record.unclosed_quote).then_some(header)
+        self.columns.iter_mut().for_each(|column| _ = column.take_if(is_foreign));
+        is_header
     }
 
     pub fn is_of_hosts(&self) -> bool {
@@ -117,7 +167,7 @@ impl Header {
 
 /// Finds the header, and the CSV records below it. A header that is commented out counts only if no other
 /// follows.
-pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
+pub fn find(text: &str, topic: Topic) -> Option<(Header, Records<'_>)> {
     let declared = declared_delimiter(text);
     let mut remaining = text;
     let mut found = None;
@@ -125,7 +175,8 @@ pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
     for line in 1..=MAX_HEADER_LINE {
         let head = &remaining[..remaining.floor_char_boundary(MAX_HEADER_BYTES)];
         let (this, rest) = remaining.split_once('\n').unwrap_or((remaining, ""));
-        let as_header = |delimiter| Header::of(&Records::new(head, delimiter, line).next()?, delimiter);
+        let as_header =
+            |delimiter| Header::of(&Records::new(head, delimiter, line).next()?, delimiter, topic);
         match declared.into_iter().chain(DELIMITERS).find_map(as_header) {
             Some(header) => {
                 let is_final = !header.is_commented();

@@ -1,31 +1,22 @@
-//! Reads the address sheet that a network team hands over, as spreadsheets save it.
+//! Reads the address and cabling sheets that a network team hands over, as spreadsheets save them.
 
+mod addresses;
+mod cabling;
 mod cells;
 mod header;
 mod records;
 mod row;
-
-/// Fails if a cell that matters is not UTF-8. A Windows code page spoils only cells that are not ASCII, which
-/// are mostly notes.
-fn legible(header: &Header, record: &Record) -> Result<(), String> {
-    let mut read = record.cells.iter().zip(&header.columns).filter(|(_, column)| column.is_some());
-    match read.find(|(cell, _)| cell.contains(char::REPLACEMENT_CHARACTER) && !record.is_commented()) {
-        Some((cell, _)) => {
-            Err(format!("{cell:?} has a character that is not UTF-8; save the sheet as CSV UTF-8"))
-        }
-        None => Ok(()),
-    }
-}
-
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::path::Path;
 
+pub use self::addresses::{AddressCell, Row};
+pub use self::cabling::CablingRow;
 use self::header::Header;
 use self::records::Record;
+use self::row::Fields;
 use crate::text::{self, TextError};
 
 /// The largest sheet that is read. 50,000 rows take about 5 MiB.
@@ -36,31 +27,23 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 /// Reading stops after this many bad rows.
 const MAX_BAD_ROWS: usize = 1000;
 
-/// What one line of the sheet asks for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Row {
-    pub line: u64,
-    /// The name of the Machine or BareMetalHost.
-    pub name: String,
-    pub namespace: Option<String>,
-    pub nic: Option<String>,
-    pub address: AddressCell,
-    pub gateways: Vec<IpAddr>,
-    pub dns: Vec<IpAddr>,
-    pub pool: Option<String>,
+/// What a sheet lists, which decides the columns that it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Addresses,
+    Cabling,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AddressCell {
-    Dhcp,
-    NoIp,
-    /// The cell is empty, and the address comes from a pool.
-    NextFree,
-    /// The prefix is only missing when the address comes from a pool.
-    Fixed {
-        address: IpAddr,
-        prefix: Option<u8>,
-    },
+/// What one line of a sheet asks for.
+pub trait SheetRow: Sized {
+    const TOPIC: Topic;
+
+    fn line(&self) -> u64;
+
+    fn namespace(&self) -> Option<&str>;
+
+    /// Reads a row that is neither empty nor a comment. A row that asks for nothing gives `None`.
+    fn read(fields: &Fields) -> Result<Option<Self>, String>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,10 +53,10 @@ pub struct BadRow {
 }
 
 /// Every row of a sheet, in the file's order.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sheet {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sheet<R = Row> {
     pub is_of_hosts: bool,
-    pub rows: Vec<Row>,
+    pub rows: Vec<R>,
     pub bad_rows: Vec<BadRow>,
     /// The columns that have cells but no meaning here, by position.
     pub ignored: BTreeMap<usize, IgnoredColumn>,
@@ -85,7 +68,7 @@ pub struct IgnoredColumn {
     pub has_addresses: bool,
 }
 
-impl Sheet {
+impl<R> Sheet<R> {
     fn note_ignored(&mut self, header: &Header, record: &Record) {
         for (position, (title, cell)) in header.titles.iter().zip(&record.cells).enumerate() {
             if !cell.is_empty() && header.columns.get(position) == Some(&None) {
@@ -118,9 +101,9 @@ pub enum SheetError {
     )]
     NotCsv { input: String },
     #[error(
-        "{input} has no header; put a line above the rows that names the columns machine (or host) and address, separated by commas, semicolons or tabs"
+        "{input} has no header; put a line above the rows that names the columns {columns}, separated by commas, semicolons or tabs"
     )]
-    NoHeader { input: String },
+    NoHeader { input: String, columns: &'static str },
     #[error(
         "{input}, line {line}: the columns {first:?} and {second:?} have the same meaning; remove \
              or rename one of them"
@@ -139,7 +122,7 @@ pub enum SheetError {
 }
 
 /// Reads a sheet from a file, or from standard input for `-`.
-pub fn read(path: &Path) -> Result<Sheet, SheetError> {
+pub fn read<R: SheetRow>(path: &Path) -> Result<Sheet<R>, SheetError> {
     let input = text::input_name(path);
     match text::read(path, MAX_SHEET_BYTES) {
         Ok(text) => parse(input, &text.content),
@@ -148,21 +131,30 @@ pub fn read(path: &Path) -> Result<Sheet, SheetError> {
     }
 }
 
-fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
+fn parse<R: SheetRow>(input: String, text: &str) -> Result<Sheet<R>, SheetError> {
     let text = records::normalize(text);
     if let Some(index) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
         return Err(SheetError::LongLine { input, line: index + 1 });
     }
-    let Some((header, records)) = header::find(&text) else {
-        return Err(SheetError::NoHeader { input });
+    let Some((header, records)) = header::find(&text, R::TOPIC) else {
+        let columns = match R::TOPIC {
+            Topic::Addresses => "machine (or host) and address",
+            Topic::Cabling => "host, nic (or mac), switch and port",
+        };
+        return Err(SheetError::NoHeader { input, columns });
     };
     let line = header.line;
     if let Some((first, second)) = header.duplicate() {
         return Err(SheetError::DuplicateColumn { input, line, first, second });
     }
-    let mut sheet = Sheet { is_of_hosts: header.is_of_hosts(), ..Sheet::default() };
+    let mut sheet = Sheet {
+        is_of_hosts: header.is_of_hosts(),
+        rows: Vec::new(),
+        bad_rows: Vec::new(),
+        ignored: BTreeMap::new(),
+    };
     for record in records {
-        if let Some(other) = Header::of(&record, header.delimiter) {
+        if let Some(other) = Header::of(&record, header.delimiter, R::TOPIC) {
             let is_comment = other.is_commented() && !header.is_commented();
             if is_comment || other.agrees_with(&header) {
                 continue;
@@ -188,4 +180,16 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
         return Err(SheetError::NoRows { input, line });
     }
     Ok(sheet)
+}
+
+/// Fails if a cell that matters is not UTF-8. A Windows code page spoils only cells that are not ASCII, which
+/// are mostly notes.
+fn legible(header: &Header, record: &Record) -> Result<(), String> {
+    let mut read = record.cells.iter().zip(&header.columns).filter(|(_, column)| column.is_some());
+    match read.find(|(cell, _)| cell.contains(char::REPLACEMENT_CHARACTER) && !record.is_commented()) {
+        Some((cell, _)) => {
+            Err(format!("{cell:?} has a character that is not UTF-8; save the sheet as CSV UTF-8"))
+        }
+        None => Ok(()),
+    }
 }

@@ -1,9 +1,11 @@
+use std::net::IpAddr;
+
 use proptest::prelude::*;
 
 use super::*;
 
 fn sheet(text: &str) -> Sheet {
-    parse("plan.csv".into(), text).unwrap()
+    parse::<Row>("plan.csv".into(), text).unwrap()
 }
 
 fn ip(text: &str) -> IpAddr {
@@ -69,7 +71,7 @@ fn doubtful_rows_are_named() {
 
 #[test]
 fn unusable_sheets_are_refused() {
-    let error = |text| parse("plan.csv".into(), text).unwrap_err();
+    let error = |text| parse::<Row>("plan.csv".into(), text).unwrap_err();
     assert!(matches!(error(""), SheetError::NoHeader { .. }));
     assert!(matches!(error("a,10.0.0.5/24"), SheetError::NoHeader { .. }));
     assert!(matches!(error("machine,address\n,\n"), SheetError::NoRows { .. }));
@@ -89,7 +91,7 @@ fn a_header_may_repeat_but_not_change() {
     let first = "machine,address,gateway,dns";
     let other = "machine,address,dns,gateway";
     let row = "a,10.0.0.5/24,10.0.0.1,10.0.0.53";
-    let changed = parse(String::new(), &format!("{first}\n{row}\n{other}\n{row}\n"));
+    let changed = parse::<Row>(String::new(), &format!("{first}\n{row}\n{other}\n{row}\n"));
     assert!(matches!(changed, Err(SheetError::ChangedHeader { line: 3, first: 1, .. })));
     assert_eq!(sheet(&format!("{first}\n{row}\n{first}\n{row}\n")).rows.len(), 2);
     for text in [format!("# {other}\n{first}\n{row}\n"), format!("{first}\n# {other}\n{row}\n")] {
@@ -106,7 +108,7 @@ fn a_row_that_is_commented_out_is_not_applied() {
 #[test]
 fn a_line_of_megabytes_is_refused_unparsed() {
     let text = format!("machine,address\n{}", ",".repeat(2 << 20));
-    assert!(matches!(parse(String::new(), &text), Err(SheetError::LongLine { line: 2, .. })));
+    assert!(matches!(parse::<Row>(String::new(), &text), Err(SheetError::LongLine { line: 2, .. })));
 }
 
 proptest! {
@@ -115,9 +117,9 @@ proptest! {
     #[test]
     fn no_input_panics(bytes: Vec<u8>, rows in "([,;\"\n\r /é=']|10\\.0\\.0\\.5|dhcp|24|a){0,60}") {
         if let Ok(text) = text::decode(&bytes) {
-            let _ = parse(String::new(), &text.content);
+            let _ = parse::<Row>(String::new(), &text.content);
         }
-        let _ = parse(String::new(), &format!("machine,address,prefix,dns\n{rows}"));
+        let _ = parse::<Row>(String::new(), &format!("machine,address,prefix,dns\n{rows}"));
     }
 }
 
@@ -140,4 +142,14 @@ fn a_host_column_counts_only_where_no_machine_is_named() {
 
     let machines = sheet("host,vm,address\nesx-1,a,dhcp\n");
     assert_eq!((machines.is_of_hosts, machines.rows[0].name.as_str()), (false, "a"));
+}
+
+#[test]
+fn a_cabling_sheet_may_be_the_listing_of_the_ports() {
+    let text =
+        "NAMESPACE,HOST,NIC,MAC,SWITCH,PORT,SWITCHPORT\nt,h1,eno1,,,,\nt,h1,,00:00:5e:00:53:01,tor,8.0,t/p\n";
+    let sheet = parse::<CablingRow>(String::new(), text).unwrap();
+    let rows = Vec::from_iter(sheet.rows.iter().map(|row| (row.line, &*row.nic, &*row.port)));
+    assert_eq!((rows, sheet.bad_rows), (vec![(3, "00:00:5e:00:53:01", "8")], vec![]));
+    assert!(parse::<CablingRow>(String::new(), "host,address\nh1,10.0.0.5").is_err());
 }

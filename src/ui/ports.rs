@@ -139,15 +139,19 @@ fn grid(items: &[String], width: usize) -> String {
 }
 
 /// Sorts `Ethernet1/9` before `Ethernet1/10`.
-fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+pub fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     runs.map(|run| (run.iter().filter(|byte| byte.is_ascii_digit()).count(), run.to_vec())).collect()
 }
 
 pub fn limits(rows: &[LimitRow], layout: TableLayout) -> String {
-    let mut table = Table::new(["NAMESPACE", "VLANS", "USED", "SET BY"]);
+    let shows_shared = !layout.is_csv && rows.iter().any(|row| !row.shared.is_empty());
+    let mut table = Table::new(
+        ["NAMESPACE", "VLANS", "USED", "SET BY"].into_iter().chain(shows_shared.then_some("SHARED")),
+    );
     for row in rows {
         let vlans = match &row.vlans {
+            None if row.is_shut_out && !layout.is_csv => "any unassigned".into(),
             None => "any".into(),
             Some(vlans) if vlans.is_empty() => "none".into(),
             Some(vlans) => vlans.to_string(),
@@ -162,7 +166,8 @@ pub fn limits(rows: &[LimitRow], layout: TableLayout) -> String {
         } else {
             format!("at least {}", row.used)
         };
-        table.row([row.namespace.to_owned(), vlans, used, words::join(sources, ",")]);
+        let cells = [row.namespace.to_owned(), vlans, used, words::join(sources, ",")];
+        table.row(cells.into_iter().chain(shows_shared.then(|| row.shared.to_string())));
     }
     table.with_headings(&[("SET BY", "SET-BY")]).dropping_if_narrow(&["SET BY"]).print(layout)
 }

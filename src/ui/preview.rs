@@ -128,7 +128,7 @@ fn describe(ui: &Ui, step: &Step) -> String {
         )),
         Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
-        Step::Bound(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
+        Step::Bound(..) | Step::Require(_) | Step::Verify(_) | Step::WithAssignments(_) => String::new(),
     }
 }
 

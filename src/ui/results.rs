@@ -42,6 +42,8 @@ struct JobResult<'a> {
     failure: Option<&'a Failure>,
     #[serde(skip)]
     wait_has_failed: bool,
+    #[serde(skip)]
+    must_finish: bool,
 }
 
 impl<'a> Report<'a> {
@@ -137,7 +139,11 @@ impl<'a> Report<'a> {
                     && !change.done.is_empty()
                     && !change.wait_has_failed
         };
-        if self.changes.iter().any(is_unfinished) {
+        if self.changes.iter().any(|it| is_unfinished(it) && it.must_finish && !it.done.is_empty()) {
+            ui.say(
+                "Ports that belong together may now differ. To finish the job, run the same command again.",
+            );
+        } else if self.changes.iter().any(is_unfinished) {
             ui.say("It is safe to stop here. To finish the job, run the same command again.");
         }
     }
@@ -165,6 +171,7 @@ impl<'a> JobResult<'a> {
             undo,
             failure: run.failure.as_ref(),
             wait_has_failed: run.wait_has_failed,
+            must_finish: run.job.must_finish,
         }
     }
 }
@@ -185,6 +192,7 @@ fn step_as_json(step: &Step) -> Vec<Value> {
         | Step::Bound(..)
         | Step::Touch(_)
         | Step::Require(_)
+        | Step::Verify(_)
         | Step::Await(_)
         | Step::WithAssignments(_) => Vec::new(),
     }

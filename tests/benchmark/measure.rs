@@ -1,12 +1,14 @@
 //! Measures the plugin against kubectl on a fleet in a real API server: `cargo bench`.
 //! It prints a table with targets, and asserts only that the commands do their jobs. Linux only.
 
+mod fabric;
 mod fleet;
 mod openstack;
 #[allow(dead_code, unused_imports)]
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -248,6 +250,42 @@ fn on_openstack() {
     assert_eq!(bench.findings("duplicate-address"), 0);
 }
 
+fn on_switch_ports() {
+    let dir = tempfile::tempdir().unwrap();
+    let bench = Bench::new(PathBuf::new(), dir.path());
+    let file = dir.path().join("fabric.json");
+    let sheet = dir.path().join("cabling.csv");
+    let from_csv = format!("switch-port set --from-csv {} --dry-run", sheet.display());
+    // Each command, with a text that its output has once for every tenth host.
+    for (name, command, text) in [
+        ("switch-port list --vlan", "switch-port list --vlan 999 -o csv", ",eno2,"),
+        ("switch-port sync", "switch-port sync --dry-run", "cleared (dry run)"),
+        ("switch-port clear --unclaimed", "switch-port clear --unclaimed --dry-run", "cleared (dry run)"),
+        ("switch-port set --from-csv", &from_csv, "0: eno1 is cabled"),
+        ("check", "check -o csv", ",port-left-attached,"),
+    ] {
+        let [small, large] = [200, 2000].map(|hosts| {
+            fs::write(&file, fabric::export(hosts).to_string()).unwrap();
+            fs::write(&sheet, fabric::cabling_sheet(hosts)).unwrap();
+            let cost = bench.median(3, PLUGIN, &format!("{command} -f {} --local", file.display()));
+            let output = [&bench.output, &bench.output.with_extension("err")]
+                .map(|it| fs::read_to_string(it).unwrap());
+            let lines = BTreeSet::from_iter(
+                output.iter().flat_map(|it| it.lines()).filter(|line| line.contains(text)),
+            );
+            assert!(lines.len() >= hosts / 10, "{command}: {}", lines.len());
+            cost
+        });
+        report(
+            &format!("`{name} --local`, 10,000 Interfaces"),
+            large,
+            "1,000 Interfaces",
+            small,
+            (1.0 / 12.0, None),
+        );
+    }
+}
+
 fn from_files() {
     let dir = tempfile::tempdir().unwrap();
     let bench = Bench::new(PathBuf::new(), dir.path());
@@ -276,12 +314,13 @@ fn from_files() {
 }
 
 fn main() {
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("reading", reading),
         ("claiming", claiming),
         ("backends", backends),
         ("files", from_files),
         ("openstack", on_openstack),
+        ("ports", on_switch_ports),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Job | Plugin | Yardstick | Ratio | Target |\n|---|---|---|---|---|");

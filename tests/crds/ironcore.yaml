@@ -126,3 +126,17 @@ items:
       subresources: {status: {}}
       schema:
         openAPIV3Schema: *open
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata: {name: ethernetsegments.networking.metal.ironcore.dev}
+  spec:
+    group: networking.metal.ironcore.dev
+    scope: Namespaced
+    names: {kind: EthernetSegment, plural: ethernetsegments}
+    versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: *open

@@ -221,3 +221,17 @@ items:
           properties:
             spec: *open
             status: *open
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata: {name: ansibleswitches.metal3.io}
+  spec:
+    group: metal3.io
+    scope: Namespaced
+    names: {kind: AnsibleSwitch, plural: ansibleswitches}
+    versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -1,51 +1,17 @@
-//! `claim --from-csv`: turns rows into requests. Every row is checked before any is written.
+//! `claim --from-csv`: turns the rows of an address sheet into requests.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::Args;
-use crate::advice::{Failure, FailureKind, Result, refusal};
+use crate::advice::{Failure, Result, refusal};
 use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Name, Scope};
 use crate::plan::Allocator;
 use crate::plan::claim::{ClaimRequest, ClaimTarget, Dhcp, Intent, IpConfiguration};
-use crate::sheet::{AddressCell, Row, Sheet};
-
-/// Explaining an unknown name compares it with every Machine, so only this many names are explained.
-const MOST_EXPLAINED: usize = 20;
-
-/// The requests of the valid rows, and the failures of the other rows. `request` is told whether to explain
-/// an unknown name.
-pub(super) fn requests<T>(
-    sheet: &Sheet,
-    scope: &Scope,
-    request: impl Fn(&Row, &Scope, bool) -> Result<T>,
-) -> (Vec<T>, Vec<Failure>) {
-    let at = |line, failure: Failure| failure.about(format!("line {line}")).at_line(Some(line));
-    let mut failures =
-        Vec::from_iter(sheet.bad_rows.iter().map(|it| at(it.line, Failure::unusable(&it.problem))));
-    let mut requests = Vec::new();
-    for row in &sheet.rows {
-        let scope =
-            Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
-        match request(row, &scope, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
-            Ok(request) => requests.push(request),
-            Err(failure) => failures.push(at(row.line, failure)),
-        }
-    }
-    (requests, failures)
-}
-
-pub(super) fn refuse(sheet: &Sheet, mut failures: Vec<Failure>) -> Result<()> {
-    failures.sort_by_key(|failure| failure.line);
-    Failure::unless_empty(failures).map_err(|failure| match sheet.bad_rows.is_empty() {
-        // The file could be parsed, so it is the requests in it that are refused.
-        true => failure.of_kind(FailureKind::Refused),
-        false => failure.hint("Fix the CSV file and run the command again. Nothing was written."),
-    })
-}
+use crate::sheet::{AddressCell, Row};
 
 pub(super) fn of_machine<'a>(
     allocator: &Allocator<'a>,

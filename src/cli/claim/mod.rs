@@ -13,6 +13,7 @@ use super::flags::{AllocationFlags, EditedFiles, NicOptions, Selection, Writing}
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
+use crate::cli::csv_rows;
 use crate::diagnose::Code;
 use crate::inventory::{Claim, Inventory, KnownAddresses};
 use crate::load::Need;
@@ -199,22 +200,20 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
             .hint("Follow each --nic with --pool, --address, --dhcp or --no-ip."));
     }
     let can_prompt = context.ui.can_prompt();
-    let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
+    let sheet: Option<Sheet> =
+        args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
     let is_of_hosts = sheet.iter().any(|it| it.is_of_hosts) || args.targets.iter().any(Name::is_host);
     if is_of_hosts {
         hosts::check(&args)?
     } else {
         nics.iter().try_for_each(|args| args.check(can_prompt))?
     }
-    if let Some(sheet) = sheet.as_ref().filter(|sheet| !sheet.ignored.is_empty()) {
+    if let Some(sheet) = &sheet {
         let known = match is_of_hosts {
             true => "host, namespace, address, prefix, netmask and pool",
             false => "machine, namespace, nic, address, prefix, netmask, gateway, dns and pool",
         };
-        let ignored = words::some_of(sheet.ignored_names(), 20);
-        context.ui.warn(format!(
-            "These columns of the CSV file are ignored: {ignored}. The supported columns are {known}."
-        ));
+        csv_rows::warn_of_ignored_columns(&context.ui, sheet, known);
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
@@ -231,14 +230,14 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         let scope = &session.scope;
         let failures;
         if is_of_hosts {
-            (command.preallocations, failures) = from_sheet::requests(sheet, scope, |row, scope, _| {
+            (command.preallocations, failures) = csv_rows::requests(sheet, scope, |row, scope, _| {
                 hosts::of_row(&inventory, scope, row, &args)
             });
         } else {
             let request = |row: &_, scope: &_, explains| {
                 from_sheet::of_machine(&allocator, scope, row, &args, explains)
             };
-            (command.requests, failures) = from_sheet::requests(sheet, scope, request);
+            (command.requests, failures) = csv_rows::requests(sheet, scope, request);
         }
         command.sheet = Some((sheet, failures));
     } else if is_of_hosts {
@@ -303,7 +302,7 @@ impl WriteCommand for Claims<'_> {
         };
         match (planned, &self.sheet) {
             (Err(failure), Some((sheet, failures))) => {
-                from_sheet::refuse(sheet, [failures.clone(), vec![failure]].concat()).map(|()| Vec::new())
+                csv_rows::refuse(sheet, [failures.clone(), vec![failure]].concat()).map(|()| Vec::new())
             }
             (planned, _) => planned,
         }
@@ -312,7 +311,7 @@ impl WriteCommand for Claims<'_> {
     /// A mistake in one of the targets that the user named casts doubt on the rest, so all are refused.
     fn review(&self, _: &Session, _: &Inventory, jobs: &[Job]) -> Result<()> {
         match &self.sheet {
-            Some((sheet, failures)) => from_sheet::refuse(sheet, [failures.clone(), refusals(jobs)].concat()),
+            Some((sheet, failures)) => csv_rows::refuse(sheet, [failures.clone(), refusals(jobs)].concat()),
             None if self.args.all => Ok(()),
             None => Failure::unless_empty(refusals(jobs)),
         }

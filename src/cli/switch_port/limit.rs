@@ -15,25 +15,27 @@ use crate::model::port_list::LimitRow;
 use crate::net::vlan::VlanSet;
 use crate::object::{Name, Scope};
 use crate::plan::Job;
-use crate::plan::ports::limit;
+use crate::plan::ports::limit::{self, Sharing};
 use crate::providers::KindGroup;
 use crate::ui::table::TableLayout;
 use crate::ui::{Format, ports};
 
 /// Show or set the VLANs that a namespace may use
 ///
-/// The limit is stored in an annotation on the Namespace. Changing a limit changes no switch port.
+/// No other namespace may use those VLANs, unless they are shared. The limit is stored in an annotation on the
+/// Namespace. Changing a limit changes no switch port.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("output", |output| output.value_parser(formats(&[Format::Csv]))))]
 pub struct Args {
-    /// The namespace whose limit to show or set [default: show every limit]
+    /// The namespace whose limit to show or set [default: show every namespace that has a limit or hosts]
     #[arg(value_name = "NAMESPACE")]
     tenant: Option<Name>,
     /// The VLANs that the namespace may use from now on, such as 100-199,300
     range: Option<VlanSet>,
-    /// Allow the VLANs to overlap the limit of another namespace
-    #[arg(long, requires = "range")]
-    shared: bool,
+    /// Let other namespaces use these VLANs of the limit too [default: the VLANs that other limits have, or else
+    /// the whole limit]
+    #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, requires = "range")]
+    shared: Option<Option<VlanSet>>,
     /// Remove the namespace's VLAN limit
     #[arg(long, requires = "tenant", conflicts_with = "range")]
     remove: bool,
@@ -73,12 +75,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let inventory = session.load(Access::Read, &needs).await?;
     let Some(name) = &args.tenant else {
-        return show(&session, &inventory, &inventory.switching.limited_tenants(), &args);
+        return show(&session, &inventory, None, &args);
     };
     if inventory.switching.vlan_limits(&name.name).is_empty() {
         lookup::one::<Tenant>(&inventory, &Scope::default(), name)?;
     }
-    show(&session, &inventory, &[&name.name], &args)
+    show(&session, &inventory, Some(&name.name), &args)
 }
 
 impl WriteCommand for Args {
@@ -88,7 +90,7 @@ impl WriteCommand for Args {
 
     fn needs(&self) -> Vec<Need<'_>> {
         let all = Need::Everywhere(&[KindGroup::Switching, KindGroup::Quotas, KindGroup::Namespaces]);
-        [all, Need::SharedSwitches]
+        [all, Need::SharedSwitches, Need::Optional(KindGroup::Hosts), Need::Optional(KindGroup::Hardware)]
             .into_iter()
             .chain(self.tenant.as_ref().map(|name| Need::Tenant(&name.name)))
             .collect()
@@ -96,16 +98,25 @@ impl WriteCommand for Args {
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let scope = Scope { files_only: session.scope.files_only, ..Scope::default() };
+        let sharing = match &self.shared {
+            None => Sharing::None,
+            Some(None) => Sharing::Implied,
+            Some(Some(vlans)) => Sharing::Only(vlans.clone()),
+        };
         let plan = |name| {
-            limit::plan(inventory, lookup::one(inventory, &scope, name)?, self.range.clone(), self.shared)
+            let tenant = lookup::one(inventory, &scope, name)?;
+            match &self.range {
+                Some(vlans) => limit::set(&Fabric::new(inventory), tenant, vlans, &sharing),
+                None => limit::remove(tenant),
+            }
         };
         self.tenant.iter().map(plan).collect()
     }
 }
 
-fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {
+fn show(session: &Session, inventory: &Inventory, tenant: Option<&str>, args: &Args) -> Result<Exit> {
     let fabric = Fabric::new(inventory);
-    let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&fabric, name)).collect();
+    let rows = LimitRow::all(&fabric, tenant);
     let listing = json!({"complete": inventory.is_complete(), "items": rows});
     let layout = TableLayout::new(session.ui, args.writing.output, !args.no_headers);
     if session.ui.structured(args.writing.output, &listing) {

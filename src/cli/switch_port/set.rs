@@ -1,25 +1,26 @@
 //! `switch-port set`: put VLANs on ports.
 
+use std::path::PathBuf;
+
 use clap::builder::NonEmptyStringValueParser;
 
-use super::flags::{CHECK_SELECTION, Common, require_api};
-use super::wizard;
-use crate::advice::{Exit, Result, refusal, unusable};
+use super::change::{Action, Change};
+use super::flags::{Common, require_api};
+use super::from_sheet;
+use super::wizard::Wizard;
+use crate::advice::{Exit, Result, unusable};
 use crate::cli::Context;
 use crate::cli::session::Session;
-use crate::cli::write::{self, Flags, WriteCommand};
-use crate::inventory::Inventory;
+use crate::cli::write;
 use crate::inventory::switching::{Fabric, Typed, UpDown};
-use crate::load::Need;
 use crate::net::Invalid;
 use crate::net::vlan::{Vlan, VlanSet, Vni};
-use crate::object::{Key, Name};
-use crate::plan::Job;
+use crate::object::Name;
 use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 
-/// Set the VLANs of a host's switch ports, or shut the ports down
+/// Set the VLANs of a host's switch ports, shut the ports down, or record their cabling
 ///
-/// On a terminal, the command prompts for the host, NICs and VLANs that you leave out.
+/// On a terminal, the command prompts for the hosts, NICs and VLANs that you leave out.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -36,6 +37,12 @@ pub struct Args {
     /// list]
     #[arg(long, value_name = "LIST", group = "trunk")]
     tagged: Option<VlanSet>,
+    /// Add these tagged VLANs, and keep the port's other VLANs (repeatable)
+    #[arg(long, value_name = "LIST", conflicts_with_all = ["vlan", "trunk", "attachment"])]
+    add_tagged: Vec<VlanSet>,
+    /// Remove these tagged VLANs, and keep the port's other VLANs (repeatable)
+    #[arg(long, value_name = "LIST", conflicts_with_all = ["vlan", "trunk", "attachment"])]
+    remove_tagged: Vec<VlanSet>,
     /// Copy the tagged VLANs and the MTU from the data template of the host's Machine, or from the data
     /// template NAME
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, group = "trunk")]
@@ -56,20 +63,43 @@ pub struct Args {
     #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["vlan", "trunk", "native", "mtu", "tenant"])]
     attachment: Option<String>,
     /// The switch that the NICs are cabled to, if LLDP is missing or wrong. Give one for all NICs or one
-    /// for each. The cabling is saved on the host
+    /// for each. The cabling is saved on the host, also if you give no VLAN
     #[arg(long, value_name = "NAME|MAC", requires_all = ["port", "target", "nic"], value_parser = word)]
     switch: Vec<String>,
     /// The switch port that a NIC is cabled to, as the switch's configuration names it (one for each --nic)
     #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
     port: Vec<String>,
-    /// With --api network-operator, the namespace for the SwitchPortConfiguration. That namespace's VLAN limit
-    /// applies
+    /// Record the cabling in a CSV file, or - for stdin, with the columns host, nic (or mac), switch and port.
+    /// This sets no VLAN
+    #[arg(long, value_name = "FILE", conflicts_with_all = NOT_WITH_CSV)]
+    from_csv: Option<PathBuf>,
+    /// The namespace whose VLANs the port gets, for a port without a host or with --api network-operator
     /// [default: the host's namespace]
     #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     tenant: Option<String>,
     #[command(flatten)]
     common: Common,
 }
+
+const NOT_WITH_CSV: [&str; 17] = [
+    "target",
+    "selector",
+    "cluster_name",
+    "nic",
+    "switch",
+    "port",
+    "vlan",
+    "native",
+    "trunk",
+    "add_tagged",
+    "remove_tagged",
+    "mtu",
+    "down",
+    "up",
+    "vni",
+    "attachment",
+    "tenant",
+];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,9 +111,13 @@ Examples:
   kubectl netplan switch-port set r1-07 --nic eno2,eno3 \\
       --native 100 --tagged 101-110,200
 
-  # Say where a NIC is cabled, if LLDP does not report it
-  kubectl netplan switch-port set r1-08 --nic eno2 --vlan 120 \\
+  # Add one tagged VLAN to a whole rack, whatever its trunks carry now
+  kubectl netplan switch-port set -l rack=r1 --nic eno2 --add-tagged 130
+
+  # Say where a NIC is cabled, if LLDP does not report it, or where all NICs are
+  kubectl netplan switch-port set r1-08 --nic eno2 \\
       --switch tor-1 --port Ethernet1/8
+  kubectl netplan switch-port set --from-csv cabling.csv
 
   # Give a whole rack the VLANs of the data template `workers`
   kubectl netplan switch-port set -l rack=r1 --native 100 \\
@@ -126,8 +160,18 @@ pub fn word(text: &str) -> Result<String, String> {
 }
 
 impl Args {
-    fn wanted(&self) -> PortSpec {
-        PortSpec {
+    fn wanted(&self) -> Result<PortSpec> {
+        let union = |lists: &[VlanSet]| lists.iter().fold(VlanSet::default(), |all, list| all.union(list));
+        let added = union(&self.add_tagged);
+        let removed = union(&self.remove_tagged);
+        if added.overlaps(&removed) {
+            let both = added.intersection(&removed).phrase();
+            return Err(unusable!("--add-tagged and --remove-tagged both name {both}")
+                .hint("Name each VLAN in only one of the two flags."));
+        }
+        Ok(PortSpec {
+            added,
+            removed,
             native: self.vlan.map(Some).or(self.native),
             tagged: self.tagged.clone().or(self.vlan.map(|_| VlanSet::default())),
             mtu: self.mtu,
@@ -136,19 +180,7 @@ impl Args {
             template: self.from_template.clone(),
             attachment: self.attachment.clone(),
             tenant: self.tenant.clone(),
-        }
-    }
-
-    /// Whether there is no need to prompt for VLANs, because the flags give them or ask for something else.
-    fn needs_no_vlan_prompt(&self) -> bool {
-        self.down
-            || self.up
-            || !self.vni.is_empty()
-            || self.vlan.is_some()
-            || self.native.is_some()
-            || self.tagged.is_some()
-            || self.from_template.is_some()
-            || self.attachment.is_some()
+        })
     }
 
     fn request(&self) -> Result<PortRequest> {
@@ -174,79 +206,53 @@ impl Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let common = &args.common;
-    let mut command = SetPorts { common, target: None, request: args.request()?, wanted: args.wanted() };
+    if let Some(path) = &args.from_csv {
+        return from_sheet::run(context, common, path).await;
+    }
+    let request = args.request()?;
+    let wanted = args.wanted()?;
     let is_batch = args.target.is_none() && common.selects_many();
-    let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
-    if !may_ask && (!args.needs_no_vlan_prompt() && args.mtu.is_none() || args.target.is_none() && !is_batch)
-    {
+    let may_ask = !common.writing.yes && context.ui.can_prompt();
+    let has_setting = wanted.changes_vlans() || wanted.admin.is_some() || !wanted.vnis.is_empty();
+    let has_anything = has_setting || wanted.mtu.is_some() || !args.switch.is_empty();
+    if !may_ask && (!has_anything || args.target.is_none() && !is_batch) {
         return Err(unusable!("the command needs both the ports to change and the VLANs to set")
             .hint(
-                "Name a BareMetalHost or port/NAME, or select hosts with -l. Then add --vlan, \
-                 --native, --tagged, --from-template, --mtu, --down or --up.",
+                "Name a BareMetalHost or port/NAME, or select hosts with -l. Then add --vlan, --native, \
+                 --tagged, --add-tagged, --remove-tagged, --from-template, --mtu, --down or --up.",
             )
-            .hint("To be prompted instead, run the command on a terminal without -y and -l."));
+            .hint("To be prompted instead, run the command on a terminal without -y."));
     }
     let session = Session::open_any(context, &common.files, &common.selection).await?;
-    let inventory = write::load(&session, &command).await?;
+    let mut change = Change { common, action: Action::SetAll(wanted.clone()), targets: Vec::new() };
+    let inventory = write::load(&session, &change).await?;
     require_api(&inventory, common.api)?;
-    let SetPorts { request, wanted, .. } = &mut command;
     let fabric = Fabric::new(&inventory);
     let planner = PortPlanner::new(&fabric, &session.scope);
-    let target = match &args.target {
-        Some(name) => Some(planner.find(name)?),
-        None if is_batch => None,
-        None => Some(wizard::target(session.ui, &planner)?),
+    let named = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
+    let names_port = named.is_some_and(|target| target.port.is_some());
+    let lacks_nics = !names_port && request.nics.is_empty() && wanted.template.is_none();
+    let lacks_setting = if is_batch { !has_anything } else { !has_setting };
+    let selected =
+        Vec::from_iter(fabric.hosts.iter().filter(|it| it.is_in(&session.scope)).map(PortTarget::host));
+    let mut wizard = match named {
+        Some(target) => Wizard::new(session.ui, &planner, [target], &request),
+        None if !is_batch => Wizard::ask_for_hosts(session.ui, &planner, &request)?,
+        None if may_ask && (lacks_nics || lacks_setting) && !selected.is_empty() => {
+            Wizard::new(session.ui, &planner, selected, &request)
+        }
+        None => return write::run_on(&session, &inventory, &change).await,
     };
-    if let Some(target) = target {
-        let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
-        if may_ask && (lacks_nics || !args.needs_no_vlan_prompt()) {
-            let ports = wizard::ports(session.ui, &planner, target, request)?;
-            if !args.needs_no_vlan_prompt() {
-                wizard::vlans(session.ui, &planner, target, &ports, request, wanted)?;
-            }
+    change.action = if may_ask && (lacks_nics || lacks_setting) {
+        if lacks_nics {
+            wizard.ask_for_nics()?;
         }
-    }
-    command.target = target.map(|target| target.key().clone());
-    write::run_on(&session, &inventory, &command).await
-}
-
-struct SetPorts<'a> {
-    common: &'a Common,
-    /// The host or port to change. Without a target, every host in scope changes.
-    target: Option<Key>,
-    request: PortRequest,
-    wanted: PortSpec,
-}
-
-impl WriteCommand for SetPorts<'_> {
-    fn flags(&self) -> Flags<'_> {
-        self.common.flags()
-    }
-
-    fn needs(&self) -> Vec<Need<'_>> {
-        [Need::Fabric].into_iter().chain(self.wanted.tenant.as_deref().map(Need::Tenant)).collect()
-    }
-
-    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let fabric = Fabric::new(inventory);
-        let request = &self.request;
-        let wanted = &self.wanted;
-        let mut planner = PortPlanner::new(&fabric, &session.scope);
-        if let Some(key) = &self.target {
-            let target = planner.find_again(key)?;
-            return Ok(vec![
-                planner.set(target, request, wanted).map_err(|it| it.about(target.job("").name))?,
-            ]);
-        }
-        let targets = fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(PortTarget::host);
-        let job = |target| {
-            planner.set(target, request, wanted).unwrap_or_else(|it| target.job("refused").refused(it))
-        };
-        let jobs: Vec<_> = targets.map(job).collect();
-        if jobs.is_empty() {
-            session.warn_of_gaps(inventory);
-            return Err(refusal!("there is no BareMetalHost {}", session.scope.place()).hint(CHECK_SELECTION));
-        }
-        Ok(jobs)
-    }
+        wizard.ask_for_change(wanted, lacks_setting)?
+    } else if has_setting || wanted.mtu.is_some() {
+        Action::Set(wanted)
+    } else {
+        Action::RecordCabling
+    };
+    change.targets = wizard.into_targets();
+    write::run_on(&session, &inventory, &change).await
 }

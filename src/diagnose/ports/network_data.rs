@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{configs, port_rule_violation};
+use super::fixes;
+use super::limits::port_rule_violation;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::{
@@ -10,9 +11,10 @@ use crate::inventory::switching::{
 };
 use crate::inventory::{DataTemplate, Inventory};
 use crate::model::hosts::{self, HostAvailability};
+use crate::model::tenancy::Tenancy;
 use crate::object::Key;
 use crate::providers;
-use crate::providers::switching::{PortGoal, SwitchCapabilities, Transition, unread_limit};
+use crate::providers::switching::{PortGoal, SwitchCapabilities, Transition};
 
 /// For each host, the data templates that it may be provisioned with, each with one MachineDeployment or
 /// control plane that uses the template and can select the host.
@@ -34,24 +36,34 @@ pub(super) fn templates_of_spare_hosts(inventory: &Inventory) -> TemplatesByHost
     wanted
 }
 
-pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &TemplatesByHost) -> Vec<Finding> {
+pub(super) fn mismatches(tenancy: &Tenancy, view: &HostView, wanted: &TemplatesByHost) -> Vec<Finding> {
+    let fabric = tenancy.fabric;
     if !view.host.object.is_deleting()
         && let Some(needs) = fabric.needs(view)
     {
-        return NetworkDataComparison { fabric, view, needs, group: None, has_competing_templates: false }
-            .findings();
+        return NetworkDataComparison {
+            fabric,
+            tenancy,
+            view,
+            needs,
+            group: None,
+            has_competing_templates: false,
+        }
+        .findings();
     }
     let Some(templates) = wanted.get(&view.host.object.key) else { return Vec::new() };
     let compare = |&(template, group): &(&DataTemplate, &Key)| {
         let needs = HostNeeds::new(template, view);
         let has_competing_templates = templates.len() > 1;
-        NetworkDataComparison { fabric, view, needs, group: Some(group), has_competing_templates }.findings()
+        NetworkDataComparison { fabric, tenancy, view, needs, group: Some(group), has_competing_templates }
+            .findings()
     };
     templates.values().flat_map(compare).map(Finding::warning).collect()
 }
 
 struct NetworkDataComparison<'c> {
     fabric: &'c Fabric<'c>,
+    tenancy: &'c Tenancy<'c>,
     view: &'c HostView<'c>,
     needs: HostNeeds,
     /// The MachineDeployment or control plane that can select the host, if no Machine uses the host yet.
@@ -66,7 +78,7 @@ impl NetworkDataComparison<'_> {
         for bond in &self.needs.bonds {
             let settings: Vec<_> =
                 bond.members.iter().filter_map(|nic| Some((nic, self.carried(nic)?))).collect();
-            // A bond that is also configured on the switches is compared in `configs`.
+            // A bond that is also configured on the switches is compared in `bonds`.
             let is_on_switch =
                 |nic| self.view.port(nic).and_then(|it| it.config()).is_some_and(|it| it.bond.is_some());
             if Bond::is_split_by(settings.iter().map(|(_, setting)| *setting))
@@ -148,10 +160,25 @@ impl NetworkDataComparison<'_> {
                 Code::TrafficCut
             ));
         }
-        let kind = unread_limit(self.fabric.inventory, host.object.namespace())?;
+        let unknown = self.tenancy.unknown_limit(host.object.namespace())?;
         Some(format!(
-            "The namespace's VLAN limit is unknown, because its {kind} could not be read. Ask a user who \
-             may read the {kind} to run"
+            "This fix cannot be checked yet: {}. Once that is resolved, or as a user who may read all limits, run",
+            unknown.problem
+        ))
+    }
+
+    /// The finding for a running host whose port has the right setting only for its next provisioning.
+    fn only_staged(&self, port: &PortView, need: &NicNeeds) -> Option<Finding> {
+        let staged = self.fabric.setting(port).filter(|_| self.view.host.applied_to(&need.nic).is_none())?;
+        if need.tagged.is_empty() || need.vlan_conflict(Some(staged)).is_some() {
+            return None;
+        }
+        let problem = need.vlan_conflict(None)?;
+        let finding =
+            self.finding(format!("{problem}, but the port's setting has never been applied to the switch"));
+        Some(finding.warning().hint(
+            "The setting applies when the host is next provisioned, so replace the Machine. Ignore this if the \
+             port has been configured outside Kubernetes.",
         ))
     }
 
@@ -166,7 +193,7 @@ impl NetworkDataComparison<'_> {
             let setting = Some(PortSetting::new(native, need.tagged.clone(), need.mtu));
             PortGoal { setting, keeps_mtu: need.mtu.is_none(), ..PortGoal::default() }
         };
-        let bonded = || configs::with_bonds(self.fabric, self.view, nics, goal);
+        let bonded = || fixes::with_bonds(self.fabric, self.view, nics, goal);
         let source = self
             .group
             .map_or("--from-template".into(), |_| format!("--from-template={}", self.needs.template.name));
@@ -176,13 +203,17 @@ impl NetworkDataComparison<'_> {
         let is_staged = !api.is_immediate && host.is_in_use();
         let is_idle = port.config().is_some_and(|config| config.is_idle());
         let setting = if is_idle { None } else { setting };
+        if is_staged && let Some(finding) = self.only_staged(port, need) {
+            return Some(finding);
+        }
         let Some(setting) = setting else {
             if !self.is_left_out(need) {
                 return None;
             }
             let problem = need.vlan_conflict(None)?;
-            let finding =
-                self.finding(format!("{problem}, but no VLANs are set for the NIC's switch port")).warning();
+            let finding = self.finding(format!("{problem}, but no VLANs are set for the NIC's switch port"));
+            // An idle port is known to be wrong. Any other port may have been configured by hand.
+            let finding = if is_idle && host.is_in_use() { finding } else { finding.warning() };
             let advice = if port.config().is_some() {
                 "To set the port, replace VLAN with its native VLAN and run"
             } else {
@@ -192,7 +223,7 @@ impl NetworkDataComparison<'_> {
             return Some(match bonded() {
                 Ok(nics) => finding
                     .suggest(advice, fix(nics).option("--native", "VLAN").flag_if(is_staged, "--stage")),
-                Err(refusal) => configs::refused(finding, refusal),
+                Err(refusal) => fixes::refused(finding, refusal),
             });
         };
         let unmet = need
@@ -202,12 +233,12 @@ impl NetworkDataComparison<'_> {
             unmet.or_else(|| need.mtu_conflict(setting).map(|problem| self.finding(problem).warning()))?;
         let fixed_nics = match bonded() {
             Ok(nics) => nics,
-            Err(refusal) => return Some(configs::refused(finding, refusal)),
+            Err(refusal) => return Some(fixes::refused(finding, refusal)),
         };
         let fix = fix(fixed_nics.clone());
         let repaired = PortSetting::new(setting.native, need.tagged.clone(), None);
         let is_permitted =
-            self.fabric.switching().limit_violation(host.object.namespace(), &repaired.vlans()).is_none()
+            self.tenancy.violation_on(port, host.object.namespace(), &repaired.vlans()).is_none()
                 && port_rule_violation(self.fabric, port, &repaired).is_none()
                 && (!port.is_boot || api.tags_boot_nic || need.tagged.is_empty())
                 && need.vlan_conflict(Some(&repaired)).is_none();

@@ -72,6 +72,12 @@ impl Cabling<'_> {
     }
 }
 
+/// Whether a port's name is that of a switch's management port, through which the switch is configured.
+pub fn is_management_port(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("mgmt") || name.starts_with("management")
+}
+
 /// Whether two names abbreviate the same port. Switches accept `Eth1/8` for `Ethernet1/8`, and `Gi0/1` for
 /// `GigabitEthernet 0/1`.
 fn are_same_abbreviated_port(one: &str, other: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Hosts joined to their NICs, ports and settings.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::{
     ApiName, Attachment, BareMetalHost, Cabling, HostNeeds, Interface, NicId, PhysicalNic, PortConfig,
@@ -8,6 +8,7 @@ use super::{
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::net::mac::Mac;
+use crate::net::vlan::VlanSet;
 use crate::object::{Key, Object, Scope};
 
 pub struct Fabric<'a> {
@@ -17,6 +18,10 @@ pub struct Fabric<'a> {
     pub ports_without_host: Vec<PortView<'a>>,
     /// Bonds, loopbacks and the like, to which nothing can be cabled.
     logical: Vec<PortView<'a>>,
+    /// Where the view of each SwitchPort is: the host's position, if it has a host, and the port's position.
+    positions: HashMap<&'a Key, (Option<usize>, usize)>,
+    /// The positions of the hosts' ports, by [`Cabling::port_digits`].
+    by_digits: HashMap<String, Vec<(usize, usize)>>,
     /// The name that each switch announces over LLDP, by the switch's MAC.
     switch_names: HashMap<Mac, &'a str>,
 }
@@ -62,17 +67,29 @@ impl<'a> Fabric<'a> {
             }
         };
         let hosts: Vec<_> = switching.hosts.iter().map(view).collect();
-        let ports = hosts.iter().flat_map(|host| &host.ports);
-        let cabled: BTreeSet<_> = ports.filter_map(|port| Some(&port.switch_port()?.object.key)).collect();
-        let (ports_without_host, logical) = (switching.ports.iter())
-            .filter(|port| !cabled.contains(&port.object.key))
+        let mut positions = HashMap::new();
+        let mut by_digits: HashMap<_, Vec<_>> = HashMap::new();
+        for (host, view) in hosts.iter().enumerate() {
+            for (position, port) in view.ports.iter().enumerate() {
+                let Some(cabling) = &port.cabling else { continue };
+                by_digits.entry(cabling.port_digits()).or_default().push((host, position));
+                if let Some(port) = cabling.switch_port {
+                    positions.entry(&port.object.key).or_insert((Some(host), position));
+                }
+            }
+        }
+        let (ports_without_host, logical): (Vec<_>, Vec<_>) = (switching.ports.iter())
+            .filter(|port| !positions.contains_key(&port.object.key))
             .map(|port| PortView { cabling: Some(switching.cabling_of_port(port)), ..PortView::default() })
             .partition(|view| view.config().is_none_or(|config| config.is_physical));
+        for (position, view) in ports_without_host.iter().chain(&logical).enumerate() {
+            positions.extend(view.switch_port().map(|port| (&port.object.key, (None, position))));
+        }
         let nics = switching.hosts.iter().flat_map(|host| switching.nics_of(host));
         let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
         let switch_names =
             named.filter_map(|it| Some((it.chassis.parse().ok()?, &*it.system_name))).collect();
-        Self { inventory, hosts, ports_without_host, logical, switch_names }
+        Self { inventory, hosts, ports_without_host, logical, positions, by_digits, switch_names }
     }
 
     /// The switch's name, also for a port that knows the switch only by its MAC.
@@ -93,7 +110,16 @@ impl<'a> Fabric<'a> {
     }
 
     pub fn port(&self, key: &Key) -> Option<&PortView<'a>> {
-        self.ports().chain(&self.logical).find(|view| view.is_on(key))
+        match *self.positions.get(key)? {
+            (Some(host), position) => self.hosts.get(host)?.ports.get(position),
+            (None, position) => self.ports_without_host.iter().chain(&self.logical).nth(position),
+        }
+    }
+
+    /// The hosts' ports that could be this port under another spelling.
+    pub fn ports_like(&self, cabling: &Cabling) -> impl Iterator<Item = &PortView<'a>> + use<'_, 'a> {
+        let positions = self.by_digits.get(&cabling.port_digits()).into_iter().flatten();
+        positions.filter_map(|(host, position)| self.hosts.get(*host)?.ports.get(*position))
     }
 
     pub fn host(&self, key: &Key) -> Option<&HostView<'a>> {
@@ -114,15 +140,11 @@ impl<'a> Fabric<'a> {
         own.map(|config| &config.setting).or_else(|| Some(&self.attachment(port, api)?.setting))
     }
 
-    /// The settings that count against a tenant's limit: its attachments, and those ports of its hosts that
-    /// are configured without an attachment.
-    pub fn settings_of(&self, tenant: &str) -> impl Iterator<Item = (&'a Key, &'a PortSetting)> {
-        let attachments = self.switching().attachments.in_namespace(tenant);
-        let own = self
-            .ports()
-            .filter(move |view| view.tenant() == Some(tenant))
-            .filter_map(|view| Some((&view.switch_port()?.object.key, &view.config()?.setting)));
-        attachments.map(|it| (&it.object.key, &it.setting)).chain(own)
+    /// The VLANs that a port is set to under any API, apart from the idle VLAN of an unused port.
+    pub fn vlans_in_use(&self, port: &PortView<'a>) -> VlanSet {
+        let own = port.config().map(PortConfig::vlans_in_use).unwrap_or_default();
+        let attachments = port.apis().filter_map(|api| self.attachment(port, api));
+        attachments.fold(own, |all, attachment| all.union(&attachment.setting.vlans()))
     }
 
     pub fn needs(&self, host: &HostView) -> Option<HostNeeds> {
@@ -147,17 +169,6 @@ impl<'a> HostView<'a> {
 
     pub fn is_in(&self, scope: &Scope) -> bool {
         scope.admits(&self.host.object, self.cluster())
-    }
-
-    /// The ports whose VLANs the next tenant would inherit. The boot NIC is left out, because provisioning
-    /// needs its port.
-    pub fn left_attached(&self) -> Vec<&PortView<'a>> {
-        // Without hardware data, a NIC that is known only by name could be the boot NIC.
-        let is_left = |port: &&PortView| port.is_attached() && !port.is_boot && port.nic.mac.is_some();
-        if !self.host.is_unclaimed_and_unprepared() {
-            return Vec::new();
-        }
-        self.ports.iter().filter(is_left).collect()
     }
 }
 
@@ -186,13 +197,6 @@ impl<'a> PortView<'a> {
 
     pub fn config(&self) -> Option<&'a PortConfig> {
         self.switch_port()?.config.as_ref()
-    }
-
-    /// The namespace whose VLAN limit applies to the port's own object. An uplink has no tenant.
-    pub fn tenant(&self) -> Option<&'a str> {
-        let config = self.config().filter(|config| config.is_attached())?;
-        let port = if config.restriction.is_none() { self.switch_port() } else { None };
-        self.host.map(|host| &host.object).or(port.map(|port| &port.object)).map(Object::namespace)
     }
 
     pub fn is_attached(&self) -> bool {

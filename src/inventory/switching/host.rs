@@ -31,6 +31,10 @@ pub struct BareMetalHost {
     pub provisioned_at: Option<jiff::Timestamp>,
     /// Whether `switch-port set` has run since the host was last provisioned.
     pub is_prepared: bool,
+    /// Whether a Machine or an image has had the host, so that its ports may have been set for that use.
+    pub has_been_used: bool,
+    /// Whether the host has booted its image. Before that, only its boot NIC carries traffic.
+    pub has_booted: bool,
     pub boot_mac: Option<Mac>,
     /// The copy of the hardware data that older releases keep in the host's status.
     pub nics: Vec<PhysicalNic>,
@@ -77,6 +81,14 @@ impl BareMetalHost {
             && self.consumer.is_none()
             && !self.has_image
             && self.node_reuse.is_none()
+    }
+
+    /// Whether nothing runs on the host or is about to, also while it is registered and inspected.
+    pub fn is_vacant(&self) -> bool {
+        matches!(self.phase, Phase::Available | Phase::Preparing)
+            && self.consumer.is_none()
+            && !self.has_image
+            && !self.object.is_deleting()
     }
 
     /// Whether the host is unclaimed, and nobody has prepared its ports for the next tenant.

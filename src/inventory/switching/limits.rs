@@ -1,19 +1,22 @@
 //! The VLANs that each tenant, which is a namespace, may use.
 
 use super::Switching;
-use super::port::only;
 use crate::inventory::item;
 use crate::net::vlan::VlanSet;
-use crate::object::{Key, Object};
-
-/// The annotation on a Namespace that lists the VLANs that the namespace may use.
-pub const VLANS_ANNOTATION: &str = "kubectl-netplan/vlans";
+use crate::object::{Key, Object, marks};
 
 /// A Namespace.
 pub struct Tenant {
     pub object: Object,
 }
 item!(Tenant in switching.tenants);
+
+impl Tenant {
+    /// The VLANs that the namespace shares with others. An annotation that cannot be read shares none.
+    pub fn shared_vlans(&self) -> VlanSet {
+        self.object.annotation(marks::SHARED_VLANS).and_then(|text| text.parse().ok()).unwrap_or_default()
+    }
+}
 
 /// The network-operator's limit on the namespace that it is in.
 pub struct Quota {
@@ -41,10 +44,14 @@ pub struct VlanLimit {
 }
 
 impl Switching {
+    pub fn tenant(&self, namespace: &str) -> Option<&Tenant> {
+        self.tenants.named("", namespace).next()
+    }
+
     pub fn vlan_limits(&self, namespace: &str) -> Vec<VlanLimit> {
         let mut texts = Vec::new();
-        for tenant in self.tenants.named("", namespace) {
-            texts.extend(tenant.object.annotation(VLANS_ANNOTATION).map(|text| (&tenant.object, text)));
+        if let Some(tenant) = self.tenant(namespace) {
+            texts.extend(tenant.object.annotation(marks::VLANS).map(|text| (&tenant.object, text)));
         }
         for quota in self.quotas.in_namespace(namespace).filter(|quota| quota.is_enforced) {
             texts.extend(quota.range.as_deref().map(|text| (&quota.object, text)));
@@ -74,27 +81,5 @@ impl Switching {
         names.dedup();
         names.retain(|name| !self.vlan_limits(name).is_empty());
         names
-    }
-
-    /// Why a tenant may not use these VLANs.
-    pub fn limit_violation(&self, namespace: &str, vlans: &VlanSet) -> Option<String> {
-        let impossible = vlans.without(&VlanSet::all());
-        if !impossible.is_empty() {
-            return Some(format!("VLAN IDs must be from 1 to 4094, so {impossible} cannot be used"));
-        }
-        self.vlan_limits(namespace).into_iter().find_map(|VlanLimit { source, range }| match range {
-            Err(problem) => Some(format!("the VLAN limit in {source} is not valid: {problem}")),
-            Ok(range) => {
-                let outside = vlans.without(&range);
-                let by = if source.namespace.is_empty() { String::new() } else { format!(" in {source}") };
-                (!outside.is_empty()).then(|| {
-                    format!(
-                        "namespace {namespace} may not use {}, because its VLAN limit{by} allows {}",
-                        outside.phrase(),
-                        only(&range)
-                    )
-                })
-            }
-        })
     }
 }

@@ -6,19 +6,21 @@ mod host;
 mod limits;
 mod network_data;
 mod port;
+mod reserved;
 
 mod cabling;
 
-pub use config::{PortConfig, UpDown};
+pub use config::{BondPart, PortConfig, UpDown};
 pub use fabric::{Fabric, HostView, PortView};
 pub use host::{BareMetalHost, Hardware, Interface, Neighbour, NicId, NodeReuse, Phase, PhysicalNic, Typed};
-pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
+pub use limits::{Quota, QuotaSource, Tenant};
 pub use network_data::{Bond, HostNeeds, NicNeeds};
 pub use port::{
     ApiName, Attachment, Chassis, PortMode, PortRules, PortSetting, PortState, Switch, SwitchPort,
 };
 
-pub use cabling::{Cabling, CablingSource};
+pub use cabling::{Cabling, CablingSource, is_management_port};
+pub use reserved::ReservedVlan;
 
 use super::Table;
 

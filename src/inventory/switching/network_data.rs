@@ -17,8 +17,11 @@ pub struct HostNeeds {
     pub is_unfilled: bool,
 }
 
+#[derive(Default)]
 pub struct NicNeeds {
     pub nic: NicId,
+    /// The ID of the NIC's Ethernet link, which is the same on every host with the template.
+    pub link: String,
     pub tagged: VlanSet,
     /// Whether a network runs on the port's native VLAN.
     pub is_untagged: bool,
@@ -55,11 +58,14 @@ impl HostNeeds {
         }
         for link in &template.links {
             let (below, crosses_vlan) = template.below(link);
-            let nics = ethernets.iter().filter(|(id, _)| below.contains(id)).map(|(_, nic)| nic);
-            for nic in nics.clone() {
+            let nics = ethernets.iter().filter(|(id, _)| below.contains(id));
+            for (id, nic) in nics.clone() {
                 if needs.of(nic).is_none() {
-                    let tagged = VlanSet::default();
-                    needs.nics.push(NicNeeds { nic: nic.clone(), tagged, is_untagged: false, mtu: None });
+                    needs.nics.push(NicNeeds {
+                        nic: nic.clone(),
+                        link: (*id).to_owned(),
+                        ..NicNeeds::default()
+                    });
                 }
                 let Some(need) = needs.nics.iter_mut().find(|need| need.nic.is(nic)) else { continue };
                 need.mtu = need.mtu.max(link.mtu);
@@ -75,7 +81,7 @@ impl HostNeeds {
             if let LinkKind::Bond { needs_aggregation, .. } = link.kind
                 && !crosses_vlan
             {
-                let members = nics.cloned().collect();
+                let members = nics.map(|(_, nic)| nic.clone()).collect();
                 needs.bonds.push(Bond { name: link.id.clone(), members, needs_aggregation });
             }
         }

@@ -9,7 +9,7 @@ use super::PortConfig;
 use crate::inventory::item;
 use crate::net::mac::Mac;
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::{Key, Object};
+use crate::object::{Key, Object, marks};
 
 /// The name of an API, as `--api` spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,6 +39,10 @@ pub struct PortSetting {
 impl PortSetting {
     pub fn new(native: Option<Vlan>, tagged: VlanSet, mtu: Option<u32>) -> Self {
         Self { mode: if tagged.is_empty() { PortMode::Access } else { PortMode::Trunk }, native, tagged, mtu }
+    }
+
+    pub fn access(vlan: Vlan) -> Self {
+        Self::new(Some(vlan), VlanSet::default(), None)
     }
 
     pub fn has_vlans(&self) -> bool {
@@ -110,15 +114,10 @@ impl PortRules {
             Ok(range) => {
                 let outside = setting.vlans().without(range);
                 (!outside.is_empty())
-                    .then(|| format!("does not allow {} (it allows {})", outside.phrase(), only(range)))
+                    .then(|| format!("does not allow {} (it allows {})", outside.phrase(), range.only()))
             }
         }
     }
-}
-
-/// Completes "the limit allows …".
-pub(super) fn only(range: &VlanSet) -> String {
-    if range.is_empty() { range.phrase() } else { format!("only {}", range.phrase()) }
 }
 
 pub struct SwitchPort {
@@ -126,21 +125,20 @@ pub struct SwitchPort {
     pub api: ApiName,
     pub switch: Option<Key>,
     pub physical_name: Option<String>,
-    /// The port's own configuration, under an API without attachments. The fields below are for APIs that
-    /// have attachments.
+    /// The port's own configuration, under an API without attachments.
     pub config: Option<PortConfig>,
     pub attachment: Option<Key>,
-    /// The port's state, as its controller reports it.
-    pub state: String,
-    /// The setting that the controller has finished applying to the switch.
-    pub applied: Option<PortSetting>,
-    /// Whether the controller has applied no setting to the port, and is not working on one.
+    /// Whether the controller has applied no attachment to the port, and is not working on one.
     pub is_idle: bool,
-    pub error: Option<String>,
 }
 item!(SwitchPort in switching.ports);
 
 impl SwitchPort {
+    /// The namespace for which `switch-port set` has set the port while it had no host.
+    pub fn declared_tenant(&self) -> Option<&str> {
+        self.object.annotation(marks::TENANT)
+    }
+
     pub fn is_attached(&self) -> bool {
         self.attachment.is_some() || self.config.as_ref().is_some_and(PortConfig::is_attached)
     }

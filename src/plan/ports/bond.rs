@@ -3,9 +3,10 @@
 use super::{PortPlanner, PortTarget};
 use crate::advice::{Result, refusal, words};
 use crate::inventory::switching::{NicId, PortView};
-use crate::providers::{self, switching::PortChange};
+use crate::model::port_bonds;
+use crate::providers::switching::PortChange;
 
-impl<'f, 'a> PortPlanner<'f, 'a> {
+impl<'a> PortPlanner<'_, 'a> {
     /// The changes of all ports in the same bond as `step`, including `step` itself.
     pub(super) fn changes_in_same_bond<'m>(
         &self,
@@ -78,18 +79,13 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     /// The host's other NICs that are bonded on the switches with one of these ports.
     pub fn bonded_with(&self, ports: &[PortView]) -> Vec<NicId> {
         let mut nics: Vec<NicId> = Vec::new();
-        for member in ports.iter().flat_map(|port| self.members(port).unwrap_or_default()) {
+        for member in ports.iter().flat_map(|port| port_bonds::members(self.fabric, port).unwrap_or_default())
+        {
             let mut known = ports.iter().map(|port| &port.nic).chain(&nics);
             if member.host.is_some() && !known.any(|nic| nic.is(&member.nic)) {
                 nics.push(member.nic.clone());
             }
         }
         nics
-    }
-
-    /// The ports of the bond that this port is in. Empty if the port is in no bond.
-    pub(super) fn members(&self, port: &PortView) -> Result<Vec<&'f PortView<'a>>> {
-        let api = port.switch_port().and_then(|port| providers::switch_api(port.api));
-        api.map_or(Ok(Vec::new()), |api| api.bonded(self.fabric, port))
     }
 }

@@ -4,6 +4,7 @@ use super::attachment::has_exactly;
 use super::{PortPlanner, PortSpec};
 use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::switching::{HostNeeds, NicNeeds, PortMode, PortSetting, PortView};
+use crate::model::port_bonds;
 use crate::net::vlan::{Mapping, Vlan, Vni};
 use crate::providers;
 use crate::providers::switching::{PortGoal, SwitchApi, SwitchCapabilities};
@@ -40,24 +41,13 @@ pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> 
             ),
         ));
     }
-    if !capabilities.has_tenants && wanted.tenant.is_some() {
-        return Err(unusable!(
-            "--tenant cannot be used with {controller}, where the tenant is always the host's namespace"
-        )
-        .hint("Leave out --tenant."));
-    }
     Ok(())
 }
 
 impl<'a> PortPlanner<'_, 'a> {
     /// The namespace whose VLAN limit applies to a port, and which contains the port's attachment.
-    pub fn tenant_of(&self, port: &PortView, api: &dyn SwitchApi) -> String {
-        let host = port.host.or_else(|| self.members(port).ok()?.iter().find_map(|member| member.host));
-        let host = host.map(|host| &host.object.key);
-        let key = host
-            .or(port.reference(api.capabilities().name))
-            .or(port.switch_port().map(|port| &port.object.key));
-        key.map(|key| key.namespace.clone()).unwrap_or_default()
+    pub fn tenant_of(&self, port: &PortView<'a>) -> String {
+        self.tenancy.tenant_of(port).unwrap_or_default().to_owned()
     }
 
     pub(super) fn goal(
@@ -68,7 +58,18 @@ impl<'a> PortPlanner<'_, 'a> {
         template: Option<&HostNeeds>,
     ) -> Result<PortGoal> {
         let capabilities = api.capabilities();
-        let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(port, api));
+        if wanted.tenant.is_some()
+            && !capabilities.has_tenants
+            && port_bonds::host(self.fabric, port).is_some()
+        {
+            return Err(unusable!(
+                "--tenant cannot be used for a host's port with {}, where the tenant is always the host's \
+                 namespace",
+                capabilities.controller
+            )
+            .hint("Leave out --tenant."));
+        }
+        let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(port));
         if let Some(name) = &wanted.attachment {
             let attachment = self.named_attachment(api, &tenant, name)?;
             let key = &attachment.object.key;
@@ -81,7 +82,12 @@ impl<'a> PortPlanner<'_, 'a> {
             }
             let setting = Some(attachment.setting.clone());
             let attachment = Some(key.clone());
-            return Ok(PortGoal { setting, attachment, ..PortGoal::default() });
+            return Ok(PortGoal {
+                setting,
+                attachment,
+                tenant: Some(key.namespace.clone()),
+                ..PortGoal::default()
+            });
         }
         let unused = |needs: &HostNeeds| {
             refusal!("{} has no link for NIC {}", needs.template, port.name()).hint(
@@ -90,16 +96,23 @@ impl<'a> PortPlanner<'_, 'a> {
             )
         };
         let need = template.map(|needs| needs.of(&port.nic).ok_or_else(|| unused(needs))).transpose()?;
-        let present = self.fabric.setting_under(port, capabilities.name).cloned().unwrap_or_default();
+        let present = self.fabric.setting_under(port, capabilities.name);
+        if let Some(unknown) = port.reference(capabilities.name).filter(|_| present.is_none())
+            && !(wanted.added.is_empty() && wanted.removed.is_empty())
+        {
+            return Err(refusal!(
+                "the present VLANs of {} are unknown, because {unknown} was not found",
+                port.name()
+            )
+            .hint("Give the complete setting with --native and --tagged."));
+        }
+        let present = present.cloned().unwrap_or_default();
         let mtu = if capabilities.sets_mtu {
             wanted.mtu.or(need.and_then(|need| need.mtu).map(Some))
         } else {
             None
         };
-        let keeps_vlans = !capabilities.has_attachments()
-            && wanted.native.is_none()
-            && wanted.tagged.is_none()
-            && need.is_none();
+        let keeps_vlans = !capabilities.has_attachments() && !wanted.changes_vlans();
         let vlans =
             if keeps_vlans { present.clone() } else { vlans(capabilities, port, &present, wanted, need)? };
         let setting = PortSetting { mtu: mtu.unwrap_or(present.mtu), ..vlans };
@@ -109,6 +122,7 @@ impl<'a> PortPlanner<'_, 'a> {
         let attachment = capabilities.has_attachments().then(|| {
             kept.map_or_else(|| self.attachment_for(api, &tenant, &setting), |it| it.object.key.clone())
         });
+        let tenant = attachment.as_ref().map_or(tenant, |key| key.namespace.clone());
         // An unknown port has no VLANs to map. Its API then reports why the port is unknown.
         let vnis = if port.switch_port().is_some() { wanted.vnis.as_slice() } else { &[] };
         Ok(PortGoal {
@@ -121,6 +135,7 @@ impl<'a> PortPlanner<'_, 'a> {
             keeps_vlans,
             keeps_mtu: !capabilities.has_attachments() && mtu.is_none(),
             admin: wanted.admin,
+            tenant: Some(tenant),
         })
     }
 }
@@ -133,19 +148,26 @@ fn vlans(
     need: Option<&NicNeeds>,
 ) -> Result<PortSetting> {
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref()).unwrap_or(&present.tagged);
+    let tagged = tagged.union(&wanted.added).without(&wanted.removed);
     let is_idle = port.config().is_some_and(|config| config.is_idle());
     let present_native = if is_idle { None } else { present.native };
     let native = wanted.native.unwrap_or(present_native);
     if native.is_none() && (capabilities.needs_native_vlan || tagged.is_empty()) {
         let lack = if wanted.native.is_some() { "must have a native VLAN" } else { "has no native VLAN yet" };
-        let hint = if tagged.is_empty() && need.is_none() {
+        let hint = if !wanted.removed.is_empty() && tagged.is_empty() {
+            "To remove the last VLAN of a port, use `switch-port clear`."
+        } else if tagged.is_empty() && need.is_none() {
             "Give the VLAN of an access port with --vlan, or the VLANs of a trunk with --native and --tagged."
         } else {
             "Give the native (untagged) VLAN with --native."
         };
         return Err(unusable!("the switch port of {} {lack}", port.name()).hint(hint));
     }
-    let is_native_alone = wanted.native.is_some() && wanted.tagged.is_none() && need.is_none();
+    let keeps_tags = wanted.tagged.is_none() && need.is_none() && tagged == present.tagged;
+    if keeps_tags && wanted.native.is_none() {
+        return Ok(PortSetting { native, ..present.clone() });
+    }
+    let is_native_alone = keeps_tags && wanted.added.is_empty() && wanted.removed.is_empty();
     if is_native_alone
         && present.mode == PortMode::Access
         && let Some(vlan) = native
@@ -165,7 +187,7 @@ fn vlans(
     if is_native_alone {
         return Ok(PortSetting { native, ..present.clone() });
     }
-    Ok(PortSetting::new(native, tagged.clone(), None))
+    Ok(PortSetting::new(native, tagged, None))
 }
 
 fn mapping(port: &PortView, setting: &PortSetting, vlan: Option<Vlan>, vni: Vni) -> Result<Mapping> {

@@ -1,12 +1,15 @@
 //! Plans `switch-port clear`.
 
-use super::{Job, PortPlanner, PortRequest, PortTarget};
-use crate::advice::Result;
+use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
+use crate::advice::{Code, Result, refusal};
 use crate::inventory::Check;
-use crate::inventory::switching::{HostView, PortView};
+use crate::inventory::switching::{BareMetalHost, HostView, PortView};
+use crate::model::leftover_vlans::{self, AbandonedPort, HostLeftovers};
+use crate::model::port_bonds;
+use crate::object::marks;
 use crate::plan::Step;
 use crate::providers;
-use crate::providers::switching::{PortChange, PortGoal};
+use crate::providers::switching::{PortChange, PortGoal, SwitchApi};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// Detaches the named NICs, or all of them.
@@ -18,23 +21,79 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         self.detach(target, request, ports.iter().collect())
     }
 
-    /// Detaches the ports whose VLANs the host's next tenant would inherit. Gives no job if there are none.
+    /// Clears the ports whose VLANs the host's next tenant would inherit. Gives no job if there are none.
     pub fn clear_unclaimed(&mut self, host: &'f HostView<'a>, request: &PortRequest) -> Result<Option<Job>> {
-        let mut job = self.detach(PortTarget::host(host), request, host.left_attached())?;
-        // The resourceVersion of a SwitchPort does not show that a Machine has claimed the host meanwhile.
-        let check = Check::new(&host.host.object.key, "the host is unclaimed", |seen| {
-            let is_free = seen.switching.hosts.iter().any(|host| host.is_unclaimed_and_unprepared());
-            (!is_free).then(|| {
-                "the host was claimed or prepared after the preview, so its ports were not cleared".into()
-            })
-        });
-        if job.steps.is_empty() {
+        let leftovers = HostLeftovers::of(&self.tenancy, host);
+        if leftovers.clearable.is_empty() {
             return Ok(None);
         }
+        let target = PortTarget::host(host);
+        let mut ports = leftovers.clearable;
+        // A bond can have a member whose cabling is unknown.
+        let members = ports.iter().filter_map(|port| port_bonds::members(self.fabric, port).ok()).flatten();
+        ports.extend(Vec::from_iter(members.filter(|member| member.host.is_none())));
+        let job = self.detach(target, request, ports)?;
+        let was_prepared = host.host.is_prepared;
+        let is_unchanged = move |host: &BareMetalHost| host.is_vacant() && host.is_prepared == was_prepared;
+        let otherwise = "the host was claimed or prepared after the preview, so its ports were not cleared";
+        Ok(self.only_while(job, host.host, is_unchanged, otherwise))
+    }
+
+    /// Clears a port in a tenant's VLAN that has no host.
+    pub fn clear_abandoned(&mut self, port: &AbandonedPort<'f, 'a>, request: &PortRequest) -> Result<Job> {
+        let mut job = self.clear(self.find_again(port.key)?, request)?;
+        if let Some(sign) = port.sign_of_use(self.fabric).filter(|_| !job.steps.is_empty()) {
+            job.risk(
+                Code::TrafficCut,
+                format!("{} {sign}", port.key),
+                "Find out what uses the port. Enter the cabling of a host with `switch-port set`, or set the port \
+                 of any other device with --tenant.",
+            );
+        }
+        Ok(job)
+    }
+
+    /// Makes a job stop unless its host is still as planned. The resourceVersion of a SwitchPort does not show
+    /// that the host has changed meanwhile. Gives no job if there is nothing to do.
+    pub(super) fn only_while(
+        &self,
+        mut job: Job,
+        host: &BareMetalHost,
+        is_as_planned: impl Fn(&BareMetalHost) -> bool + 'static,
+        otherwise: &'static str,
+    ) -> Option<Job> {
+        if job.steps.is_empty() {
+            return None;
+        }
+        let check = Check::new(&host.object.key, "the host is as planned", move |seen| {
+            (!seen.switching.hosts.iter().any(&is_as_planned)).then(|| otherwise.into())
+        });
         if !self.scope.files_only {
             job.steps.insert(0, Step::Require(check));
         }
-        Ok(Some(job))
+        Some(job)
+    }
+
+    /// Detaches a port, or returns it to the provisioning VLAN if it is that of a boot NIC.
+    fn cleared(&self, api: &'static dyn SwitchApi, port: &PortView<'a>) -> Result<PortGoal> {
+        if let Some(Err(problem)) = self.fabric.switching().provisioning_vlan(port).filter(|_| port.is_boot) {
+            return Err(refusal!(
+                "the provisioning VLAN for the boot NIC {} is not valid: {problem}",
+                port.nic
+            )
+            .hint(format!(
+                "Correct the annotation {} of the switch or Namespace.",
+                marks::PROVISIONING_VLAN
+            )));
+        }
+        let capabilities = api.capabilities();
+        let can_be_changed =
+            port.is_managed_by(capabilities.name) && api.loss_on_clearing(self.fabric, port).is_none();
+        let setting = leftover_vlans::setting_after_clearing(&self.tenancy, port);
+        let Some(setting) = setting.filter(|_| can_be_changed) else { return Ok(PortGoal::default()) };
+        let spec =
+            PortSpec { native: Some(setting.native), tagged: Some(setting.tagged), ..PortSpec::default() };
+        Ok(PortGoal { tenant: None, ..self.goal(api, port, &spec, None)? })
     }
 
     fn detach(
@@ -58,7 +117,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                         || api.may_manage(self.fabric.inventory, port)
                         || lingering.contains(&Some(name)))
                 {
-                    port_changes.push(PortChange::new(self.fabric, api, port.clone(), PortGoal::default()));
+                    port_changes.push(PortChange::new(
+                        self.fabric,
+                        api,
+                        port.clone(),
+                        self.cleared(api, port)?,
+                    ));
                 }
             }
         }

@@ -1,16 +1,19 @@
 //! The checks before a port is changed. The controllers wipe a port first and validate its setting later.
 
+use super::cabling::check_is_not_management;
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::switching::{ApiName, CablingSource, Phase, PortSetting, PortView};
-use crate::object::Key;
+use crate::inventory::switching::{ApiName, Phase, PortSetting, PortView, UpDown};
+use crate::model::leftover_vlans;
+use crate::net::vlan::VlanSet;
 use crate::plan::Job;
-use crate::providers::switching::{CHECK_CABLING, PortChange, SwitchCapabilities};
+use crate::providers::switching::{PortChange, SwitchCapabilities};
 
 impl PortPlanner<'_, '_> {
     pub(super) fn guard(&self, job: &mut Job, request: &PortRequest, step: &PortChange) -> Result<()> {
         let port = &step.port;
         if let Some(setting) = step.setting() {
+            check_is_not_management(port)?;
             self.warn_of_old_port(job, &step.port);
             if !step.goal.keeps_vlans {
                 check_setting(step, setting)?;
@@ -22,20 +25,17 @@ impl PortPlanner<'_, '_> {
                 }
                 self.check_port_rules(port, setting)?;
             }
-            if step.must_be_within_limit(step.goal.admin) {
-                self.check_limit(step, step.goal.attachment.as_ref(), setting)?;
+            if let Some(tenant) =
+                step.goal.tenant.as_ref().filter(|_| step.must_be_within_limit(step.goal.admin))
+            {
+                self.check_limit(port, tenant, setting)?;
             }
         }
         if step.setting().is_some() || step.api.capabilities().is_immediate {
-            self.check_no_other_nic_on_port(port)?;
+            self.check_no_other_nic_on_port(port, |_| false)?;
         }
         if port.is_boot {
-            job.warn(format!(
-                "{} is the boot NIC. Inspection, cleaning and provisioning will fail unless the host can \
-                 still reach the provisioning network through this NIC. Check that the port keeps the \
-                 VLAN of your provisioning network, which the plugin does not know.",
-                port.nic
-            ));
+            self.warn_of_boot_nic(job, step);
         }
         let Some(host) = port.host.filter(|host| host.is_in_use()) else { return Ok(()) };
         let SwitchCapabilities { controller, is_immediate, .. } = step.api.capabilities();
@@ -49,43 +49,24 @@ impl PortPlanner<'_, '_> {
         .hint("Add --stage to store the change for the next time that the host is provisioned."))
     }
 
-    /// Warns if new cabling moves a NIC away from a port that has VLANs. That port would keep them, with no
-    /// host to show whose they are.
-    fn warn_of_old_port(&self, job: &mut Job, port: &PortView) {
-        let Some(host) = port.host.and_then(|host| self.fabric.host(&host.object.key)) else { return };
-        let Some(old) = host.port(&port.nic).and_then(PortView::switch_port) else { return };
-        let key = &old.object.key;
-        if old.is_attached() && port.switch_port().is_none_or(|new| new.object.key != *key) {
-            let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
-            let warning = format!(
-                "The switch port that {} was cabled to before keeps its VLANs. To remove them, run",
-                port.name()
-            );
-            job.suggest(warning, clear.namespace(&key.namespace));
-        }
-    }
-
-    fn check_no_other_nic_on_port(&self, port: &PortView) -> Result<()> {
-        let Some(cabling) = &port.cabling else { return Ok(()) };
-        let Some(host) = port.host else { return Ok(()) };
-        for other in self.fabric.ports() {
-            let Some(theirs) = &other.cabling else { continue };
-            let Some(rival) = other.host else { continue };
-            // All partitions of one network card see the same port over LLDP.
-            let is_own = || {
-                rival.object.key == host.object.key
-                    && (other.nic.is(&port.nic)
-                        || cabling.source == CablingSource::Lldp && theirs.source == CablingSource::Lldp)
-            };
-            if theirs.is(cabling) && !is_own() {
-                let source = theirs.evidence();
-                let claim = format!("{} of {} ({source})", other.nic, rival.object.key);
-                return Err(
-                    refusal!("switch port {cabling} is already cabled to {claim}").hint(CHECK_CABLING)
-                );
+    fn warn_of_boot_nic(&self, job: &mut Job, step: &PortChange) {
+        let native = step.setting().and_then(|setting| setting.native);
+        let advice = match self.tenancy.provisioning_vlan_for(&step.port) {
+            Some(vlan) if native == Some(vlan) && step.goal.admin != Some(UpDown::Down) => return,
+            Some(vlan) => {
+                format!("That network is VLAN {vlan}, to which `switch-port clear` returns the port.")
             }
-        }
-        Ok(())
+            None => format!(
+                "Check that the port keeps the VLAN of your provisioning network, which the plugin does not \
+                 know. {}",
+                leftover_vlans::provisioning_vlan_advice()
+            ),
+        };
+        job.warn(format!(
+            "{} is the boot NIC. Inspection, cleaning and provisioning will fail unless the host can still \
+             reach the provisioning network through this NIC. {advice}",
+            step.port.nic
+        ));
     }
 
     pub(super) fn check_port_rules(&self, view: &PortView, setting: &PortSetting) -> Result<()> {
@@ -104,19 +85,28 @@ impl PortPlanner<'_, '_> {
         Err(refusal!("port {} {objection}", port.object.name()).hint(hint))
     }
 
-    /// Refuses VLANs outside the tenant's limit. Under an API with attachments, the tenant is the
-    /// attachment's namespace.
-    pub(super) fn check_limit(
-        &self,
-        step: &PortChange,
-        attachment: Option<&Key>,
-        setting: &PortSetting,
-    ) -> Result<()> {
-        let own = self.tenant_of(&step.port, step.api);
-        let tenant = attachment.map_or(own.as_str(), |key| &key.namespace);
-        let Some(problem) = self.fabric.switching().limit_violation(tenant, &setting.vlans()) else {
-            return Ok(());
-        };
+    /// Refuses VLANs that the tenant may not put on the port.
+    pub(super) fn check_limit(&self, port: &PortView, tenant: &str, setting: &PortSetting) -> Result<()> {
+        let vlans = setting.vlans();
+        let Some(problem) = self.tenancy.violation_on(port, tenant, &vlans) else { return Ok(()) };
+        let exempt = VlanSet::from_iter(self.tenancy.provisioning_vlan_for(port));
+        if self.tenancy.reserved_among(&vlans.without(&exempt)).is_some() {
+            return Err(Failure::refused(problem).hint(
+                "Choose one of the tenant's own VLANs. To take the port out of use, run `switch-port clear`.",
+            ));
+        }
+        if let Some(owner) = self.tenancy.foreign(tenant, &vlans).filter(|_| port.host.is_none()) {
+            return Err(Failure::refused(problem).hint(format!(
+                "If the device on this port belongs to namespace {0}, add --tenant {0}.",
+                owner.namespace
+            )));
+        }
+        if self.tenancy.range(tenant).is_none() && self.tenancy.foreign(tenant, &vlans).is_some() {
+            return Err(Failure::refused(problem).suggest(
+                "Choose VLANs that belong to no other namespace. To see the VLANs of each namespace, run",
+                Command::new("switch-port limit"),
+            ));
+        }
         let show = Command::new("switch-port limit").target(tenant);
         Err(Failure::refused(problem).suggest(
             "Choose VLANs within the namespace's limit. If the limit is wrong, ask an administrator to \

@@ -2,6 +2,7 @@
 
 mod attachment;
 mod bond;
+mod cabling;
 mod choice;
 mod clear;
 mod guard;
@@ -10,6 +11,7 @@ mod network_data;
 mod risks;
 mod set;
 mod steps;
+mod sync;
 mod target;
 mod undo;
 
@@ -17,15 +19,18 @@ use std::collections::BTreeSet;
 
 use super::Job;
 use crate::inventory::switching::{Fabric, NicId, Typed, UpDown};
+use crate::model::tenancy::Tenancy;
 use crate::net::vlan::{Mapping, Vlan, VlanSet, Vni};
 use crate::object::{Key, Scope};
 use crate::providers::switching::SwitchApi;
 
+pub use cabling::{HostCabling, check_is_alone};
 pub use target::PortTarget;
 
 pub struct PortPlanner<'f, 'a> {
     pub fabric: &'f Fabric<'a>,
     pub scope: &'f Scope,
+    pub tenancy: Tenancy<'f>,
     /// The objects that earlier jobs add to the files, each of which is printed once.
     drafted: BTreeSet<Key>,
     /// The VXLAN mappings that earlier jobs add, which no object shows yet.
@@ -47,6 +52,9 @@ pub struct PortSpec {
     /// `Some(None)` removes the native VLAN. The same goes for `mtu`.
     pub native: Option<Option<Vlan>>,
     pub tagged: Option<VlanSet>,
+    /// The VLANs to add to the port's tagged VLANs, and those to remove from them.
+    pub added: VlanSet,
+    pub removed: VlanSet,
     pub mtu: Option<Option<u32>>,
     pub admin: Option<UpDown>,
     /// The VXLAN mappings to add. An entry without a VLAN is for the port's only VLAN.
@@ -58,9 +66,20 @@ pub struct PortSpec {
     pub tenant: Option<String>,
 }
 
+impl PortSpec {
+    pub fn changes_vlans(&self) -> bool {
+        self.native.is_some()
+            || self.tagged.is_some()
+            || !self.added.is_empty()
+            || !self.removed.is_empty()
+            || self.template.is_some()
+            || self.attachment.is_some()
+    }
+}
+
 impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn new(fabric: &'f Fabric<'a>, scope: &'f Scope) -> Self {
-        Self { fabric, scope, drafted: BTreeSet::new(), mapped: Vec::new() }
+        Self { fabric, scope, tenancy: Tenancy::new(fabric), drafted: BTreeSet::new(), mapped: Vec::new() }
     }
 
     fn is_first_draft(&mut self, key: &Key) -> bool {

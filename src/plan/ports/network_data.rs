@@ -106,7 +106,12 @@ impl PortPlanner<'_, '_> {
 fn is_covered_by_vlan_mismatch(host: &HostView, step: &PortChange) -> bool {
     let is_idle =
         |setting: &PortSetting| step.port.config().is_some_and(|config| config.is_idle_with(setting));
-    host.template.is_some() && step.setting().is_some_and(|setting| !is_idle(setting)) && !step.is_staged()
+    // An idle port is an error only on a host that is in use.
+    let is_compared = match step.setting() {
+        Some(setting) if !is_idle(setting) => true,
+        _ => step.port.config().is_some() && host.host.is_in_use(),
+    };
+    host.template.is_some() && is_compared && !step.is_staged()
 }
 
 /// How a change conflicts with the host's network data. Completes "the data template …".

@@ -5,7 +5,7 @@ use super::{PortPlanner, PortTarget};
 use crate::advice::{Code, Note};
 use crate::inventory::switching::{HostNeeds, PortSetting, PortView, UpDown};
 use crate::object::Key;
-use crate::providers::switching::{PortChange, Transition, unread_limit};
+use crate::providers::switching::{PortChange, Transition};
 use crate::providers::{self, KindGroup};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,18 @@ impl PortPlanner<'_, '_> {
             };
             notes.extend(transition.cut().and_then(|cut| self.traffic_cut(target, &step.port, &cut)));
         }
-        if step.must_be_within_limit(admin) && (direction == Direction::Forward || step.port.is_attached()) {
+        if to.setting.is_none()
+            && step.changes_reference()
+            && let Some(loss) = step.api.loss_on_clearing(self.fabric, &step.port)
+        {
+            let problem = format!("clearing {} {}", step.port.name(), loss.problem);
+            notes.push(Note::risk(Code::PortRemoved, problem, loss.repair));
+        }
+        let gives_tenant_vlans = direction == Direction::Undo || !step.is_clearing();
+        if gives_tenant_vlans
+            && step.must_be_within_limit(admin)
+            && (direction == Direction::Forward || step.port.is_attached())
+        {
             notes.extend(self.tenant_risks(step, from, to));
         }
         notes
@@ -84,31 +95,18 @@ impl PortPlanner<'_, '_> {
 
     fn tenant_risks(&self, step: &PortChange, from: Side, to: Side) -> Vec<Note> {
         let Some(setting) = to.setting else { return Vec::new() };
-        let inventory = self.fabric.inventory;
         let name = step.port.name();
-        let own = self.tenant_of(&step.port, step.api);
+        let own = step.goal.tenant.clone().unwrap_or_else(|| self.tenant_of(&step.port));
         let tenant = to.attachment.map_or(own.as_str(), |key| &key.namespace);
         let home = step.port.host.map(|host| host.object.namespace());
         let other_home = home.filter(|home| *home != tenant);
         let mut notes = Vec::new();
         for namespace in [tenant].into_iter().chain(other_home) {
-            if let Some(kind) = unread_limit(inventory, namespace) {
-                notes.push(Note::risk(
-                    Code::LimitUnverified,
-                    format!(
-                        "the VLAN limit of namespace {namespace} is unknown, because its {kind} \
-                         could not be read"
-                    ),
-                    format!(
-                        "Check that you have permission to read {} objects, which the role netplan-viewer \
-                         grants, and that none of them is malformed.",
-                        kind.qualified()
-                    ),
-                ));
-            }
+            let unknown = self.tenancy.unknown_limit(namespace);
+            notes.extend(unknown.map(|it| Note::risk(Code::LimitUnverified, it.problem, it.advice)));
         }
         if let Some(problem) =
-            other_home.and_then(|home| inventory.switching.limit_violation(home, &setting.vlans()))
+            other_home.and_then(|home| self.tenancy.violation_on(&step.port, home, &setting.vlans()))
         {
             notes.push(Note::risk(
                 Code::TenantBoundary,

@@ -36,19 +36,10 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         let mut port_changes = Vec::new();
         for port in ports {
-            self.check_cabling_is_known(&port, request, wanted)?;
-            let api = self.api_for(target, &port, request).map_err(|several| {
-                // If no API supports the flags, asking the user to choose an API would not help.
-                let objections =
-                    self.fitting_apis(&port).into_iter().map(|api| check_flags(api, wanted).err());
-                objections.reduce(|first, next| next.and(first)).flatten().unwrap_or(several)
-            })?;
-            check_flags(api, wanted)?;
-            let typed = self.newly_entered_cabling(target, &port, request);
-            let goal = self.goal(api, &port, wanted, template.as_ref())?;
-            let mut step = PortChange::new(self.fabric, api, port, goal);
-            step.typed = typed;
-            port_changes.push(step);
+            // There is nothing to remove from a port that has no VLANs.
+            if wanted.removed.is_empty() || !wanted.added.is_empty() || port.is_attached() {
+                port_changes.push(self.port_change(target, port, request, wanted, template.as_ref())?);
+            }
         }
         let mut mapped = self.mapped.clone();
         for mapping in port_changes.iter().flat_map(|step| &step.goal.mappings) {
@@ -67,7 +58,41 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         // If no Machine uses the host yet, the ports are compared with the template from `--from-template`.
         let needs = target.host.and_then(|host| self.fabric.needs(host)).or(template);
-        self.plan(target, request, &port_changes, needs.as_ref()).inspect(|_| self.mapped = mapped)
+        let mut job = self.plan(target, request, &port_changes, needs.as_ref())?;
+        self.mapped = mapped;
+        for step in &port_changes {
+            if let Some(native) =
+                step.setting().and_then(|it| it.native).filter(|it| wanted.removed.contains(*it))
+            {
+                job.warn(format!(
+                    "{} stays in VLAN {native}, because that is its native VLAN and not a tagged VLAN.",
+                    step.port.name()
+                ));
+            }
+        }
+        Ok(job)
+    }
+
+    pub(super) fn port_change(
+        &self,
+        target: PortTarget,
+        port: PortView<'a>,
+        request: &PortRequest,
+        wanted: &PortSpec,
+        template: Option<&HostNeeds>,
+    ) -> Result<PortChange<'a>> {
+        self.check_cabling_is_known(&port, request, wanted)?;
+        let api = self.api_for(target, &port, request).map_err(|several| {
+            // If no API supports the flags, asking the user to choose an API would not help.
+            let objections = self.fitting_apis(&port).into_iter().map(|api| check_flags(api, wanted).err());
+            objections.reduce(|first, next| next.and(first)).flatten().unwrap_or(several)
+        })?;
+        check_flags(api, wanted)?;
+        let typed = self.newly_entered_cabling(target, &port, request);
+        let goal = self.goal(api, &port, wanted, template)?;
+        let mut step = PortChange::new(self.fabric, api, port, goal);
+        step.typed = typed;
+        Ok(step)
     }
 
     /// Without cabling, a NIC falls to the API that is set on the host. If that API lacks a flag that the API of a
@@ -112,7 +137,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Ok(HostNeeds::new(template, host))
     }
 
-    fn newly_entered_cabling(
+    pub(super) fn newly_entered_cabling(
         &self,
         target: PortTarget,
         port: &PortView,

@@ -6,11 +6,12 @@ use super::guard::check_sole_api;
 use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Result, refusal, words};
-use crate::inventory::switching::{BareMetalHost, HostNeeds, Phase, PortView};
-use crate::object::Edit;
+use crate::inventory::switching::{BareMetalHost, HostNeeds, Phase, PortSetting, PortView};
+use crate::model::port_bonds;
+use crate::object::{Edit, json, marks};
 use crate::plan::{Impact, Job, Step};
-use crate::providers::switching::PortChange;
 use crate::providers::switching::host::{self, HostChange};
+use crate::providers::switching::{Changes, PortChange};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     pub(super) fn plan(
@@ -23,9 +24,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let mut job = target.job(summary(target, port_changes));
         let host = target.host.map(|view| view.host);
         let changed: Vec<_> = port_changes.iter().filter(|step| step.is_change()).collect();
-        if host.is_some_and(|host| host.object.is_deleting())
-            && changed.iter().any(|it| it.setting().is_some())
-        {
+        if host.is_some_and(|host| host.object.is_deleting()) && changed.iter().any(|it| !it.is_clearing()) {
             return Err(refusal!("the BareMetalHost is being deleted, so its ports cannot be set")
                 .hint("You can still remove the ports' VLANs with `switch-port clear`."));
         }
@@ -39,8 +38,9 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             .hint("Run the command without --stage at a time when the port may change."));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
-        let parts =
+        let mut parts =
             port_changes.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
+        self.declare_tenants(port_changes, &mut parts)?;
         changed.iter().try_for_each(|step| self.check_whole_bond(target, step, port_changes))?;
         changed.iter().try_for_each(|step| self.guard(&mut job, request, step))?;
         for step in &changed {
@@ -55,9 +55,11 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 job.steps.extend(self.ensure_attachment(step.api, key, setting));
             }
         }
-        let drafts = parts.iter().flat_map(|part| &part.drafts);
-        let drafts = drafts.filter(|it| provided.insert(&it.key) && self.is_first_draft(&it.key));
-        job.steps.extend(drafts.cloned().map(Step::Create));
+        for (draft, verification) in parts.iter().flat_map(|part| &part.drafts) {
+            if provided.insert(&draft.key) && self.is_first_draft(&draft.key) {
+                job.steps.extend([Step::Create(draft.clone()), Step::Verify(verification.clone())]);
+            }
+        }
         // The host goes first, so that `clear --unclaimed` never sees a new port on an unmarked host.
         let is_hosts = |edit: &Edit| host.is_some_and(|host| host.object.key == edit.key);
         let mark = host.and_then(|host| Some(host::edit(&host.object, vec![self.mark(host, port_changes)?])));
@@ -71,6 +73,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 job.steps
                     .extend(fellow.into_iter().flat_map(|(_, part)| part.follow.clone()).map(Step::Await));
                 job.steps.extend(Step::edit(edit.clone()));
+            }
+        }
+        let edited_ports =
+            job.steps.iter().filter(|step| matches!(step, Step::Edit(edit) if !is_hosts(edit)));
+        job.must_finish = edited_ports.count() > 1;
+        for verification in parts.iter().flat_map(|part| &part.after_edits) {
+            if !verification.keys.iter().all(|key| job.all_or_none.contains(key)) {
+                job.all_or_none.extend(verification.keys.clone());
+                job.steps.push(Step::Verify(verification.clone()));
             }
         }
         let mut followed = BTreeSet::new();
@@ -99,29 +110,65 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Ok(job)
     }
 
+    /// Marks each port without a host that gets a tenant's VLANs, so that it is not taken for the port of a
+    /// deleted host. Removes the mark from every other port whose VLANs are set or cleared.
+    fn declare_tenants(&self, port_changes: &[PortChange<'a>], parts: &mut [Changes]) -> Result<()> {
+        for (position, step) in port_changes.iter().enumerate().filter(|(_, step)| !step.goal.keeps_vlans) {
+            let own = step.port.switch_port().filter(|port| port.api == step.api.capabilities().name);
+            let Some(port) = own else { continue };
+            let has_tenants_vlans = |tenant: &String| {
+                let range = self.tenancy.range(tenant).zip(step.setting());
+                range.is_some_and(|(range, setting)| range.vlans.overlaps(&setting.vlans()))
+            };
+            let tenant = step.goal.tenant.clone().filter(has_tenants_vlans);
+            let tenant = tenant.filter(|_| port_bonds::host(self.fabric, &step.port).is_none());
+            if port.declared_tenant() == tenant.as_deref() {
+                continue;
+            }
+            let mark =
+                Edit::new(&port.object, move |port| json::annotate(port, marks::TENANT, tenant.clone()))?;
+            let pointer = json::annotation_pointer(marks::TENANT);
+            match parts.iter_mut().flat_map(|part| &mut part.edits).find(|edit| edit.key == mark.key) {
+                Some(edit) => *edit = edit.clone().merged_with(mark).relying_on(&pointer),
+                None => parts[position].edits.push(mark.relying_on(&pointer)),
+            }
+        }
+        Ok(())
+    }
+
     /// The change that marks the host as prepared for its next use, or that removes the mark.
     fn mark(&self, host: &BareMetalHost, port_changes: &[PortChange]) -> Option<HostChange> {
         if self.scope.files_only && !host.object.is_from_file() {
             return None;
         }
-        // A setting for the host's current Machine, or for the boot NIC, says nothing about the next use.
+        // A boot NIC that is, or may be, in the provisioning network has no tenant's VLANs.
+        let is_for_booting =
+            |port: &PortView, setting: Option<&PortSetting>| match self.tenancy.provisioning_vlan_for(port) {
+                Some(vlan) => setting.is_some_and(|setting| setting.has_vlans_of(&PortSetting::access(vlan))),
+                None => port.is_boot,
+            };
+        // A setting for the host's current Machine says nothing about the next use.
         let is_for_next_use = |step: &PortChange| {
             let is_staged = step.is_staged() && step.is_change();
             let is_waiting =
                 host.phase == Phase::Deprovisioning || !host.is_in_use() && host.consumer.is_none();
-            step.setting().is_some()
+            !step.is_clearing()
                 && !step.goal.keeps_vlans
-                && !step.port.is_boot
+                && !is_for_booting(&step.port, step.setting())
                 && (is_staged || is_waiting)
         };
         if port_changes.iter().any(is_for_next_use) {
             return Some(HostChange::Prepare(host.last_provisioning_start.clone()));
         }
         let is_detached = |port: &PortView| {
-            port.is_boot || !port.is_attached() || port_changes.iter().any(|step| step.port.nic.is(&port.nic))
+            is_for_booting(port, self.fabric.setting(port))
+                || !port.is_attached()
+                || port_changes.iter().any(|step| step.port.nic.is(&port.nic))
         };
-        let detaches = port_changes.iter().any(|step| step.setting().is_none() && step.is_change());
-        (detaches && self.fabric.host(&host.object.key)?.ports.iter().all(is_detached))
+        let detaches = port_changes.iter().any(|step| step.is_clearing() && step.is_change());
+        // The mark that `sync` leaves must stay, so that a rerun after a kill still finds the host.
+        let is_marked_claimed = host.has_been_used && host.last_provisioning_start.is_none();
+        (detaches && !is_marked_claimed && self.fabric.host(&host.object.key)?.ports.iter().all(is_detached))
             .then_some(HostChange::Unprepare)
     }
 }
@@ -150,5 +197,5 @@ fn summary(target: PortTarget, port_changes: &[PortChange]) -> String {
         names.dedup();
         if target.port.is_some() { outcome } else { format!("{} {outcome}", names.join(", ")) }
     });
-    if port_changes.is_empty() { "has no VLANs to clear".into() } else { words::join(phrases, "; ") }
+    if port_changes.is_empty() { "has no VLANs to remove".into() } else { words::join(phrases, "; ") }
 }

@@ -3,7 +3,7 @@
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Result, refusal, unusable, words};
 use crate::inventory::switching::{ApiName, BareMetalHost, HostView, NicId, PortView, SwitchPort};
-use crate::model::lookup;
+use crate::model::{lookup, port_bonds};
 use crate::object::{Key, Name};
 use crate::plan::Job;
 use crate::providers;
@@ -103,8 +103,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<PortTarget<'f, 'a>> {
         let key = &port.object.key;
         let view = self.fabric.port(key)?;
-        let host = view.host.or_else(|| self.members(view).ok()?.iter().find_map(|member| member.host));
-        let host = host.and_then(|host| self.fabric.host(&host.object.key));
+        let host = port_bonds::host(self.fabric, view).and_then(|host| self.fabric.host(&host.object.key));
         Some(PortTarget { host, port: Some(view), key })
     }
 
@@ -121,7 +120,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 if request.nics.is_empty()
                     && port.config().is_some_and(|it| it.bond.as_ref() == Some(target.key)) =>
             {
-                return Ok(self.members(port)?.into_iter().cloned().collect());
+                return Ok(port_bonds::members(self.fabric, port)?.into_iter().cloned().collect());
             }
             (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
             _ => {

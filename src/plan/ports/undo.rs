@@ -7,7 +7,7 @@ use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Code, Command, Failure, Note, words};
 use crate::inventory::switching::{
-    CablingSource, HostNeeds, NicId, PortConfig, PortMode, PortSetting, UpDown,
+    CablingSource, HostNeeds, NicId, PortConfig, PortMode, PortSetting, SwitchPort, UpDown,
 };
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
@@ -34,6 +34,16 @@ impl<'a> PortPlanner<'_, 'a> {
                     step.port.name()
                 ));
                 continue;
+            }
+            if step.setting().is_none() && step.api.loss_on_clearing(self.fabric, &step.port).is_some() {
+                continue;
+            }
+            if step.api.capabilities().resets_ports && step.setting().is_some() && step.reference().is_some()
+            {
+                job.effect(
+                    "If the switch refuses the new setting, the controller keeps retrying it. Clear the port \
+                     before you undo the change in that case.",
+                );
             }
             for note in self.risks(target, step, needs, Direction::Undo) {
                 if let Note::Risk(risk) = note {
@@ -97,9 +107,8 @@ impl<'a> PortPlanner<'_, 'a> {
         if !step.must_be_within_limit(admin) {
             return None;
         }
-        self.check_limit(step, step.reference(), old)
-            .and_then(|()| self.check_port_rules(&step.port, old))
-            .err()
+        let tenant = step.reference().map_or_else(|| self.tenant_of(&step.port), |key| key.namespace.clone());
+        self.check_limit(&step.port, &tenant, old).and_then(|()| self.check_port_rules(&step.port, old)).err()
     }
 
     /// The undo commands for a port that is configured on its own object. The members of a bond go back
@@ -137,7 +146,7 @@ impl<'a> PortPlanner<'_, 'a> {
                         && (old.mtu.is_some() || new.is_none_or(|new| new.mtu.is_none()))
                         && (step.port.host.is_some() || new.is_some())
                         && step.goal.attachment.as_ref().is_none_or(|new| new.namespace == key.namespace)
-                        && key.namespace == self.tenant_of(&step.port, step.api)
+                        && key.namespace == self.tenant_of(&step.port)
                 };
                 match step.before.filter(|old| is_expressible(old)) {
                     Some(old) => with_vlans(set, old).options("--mtu", old.mtu),
@@ -177,8 +186,15 @@ fn commands_to_restore(
     let mut set = plain.clone();
     match new.map_or(config.is_idle(), |new| new.has_vlans_of(old) && new.mode == old.mode) {
         true => {}
-        false if config.is_attached() => set = with_vlans(set, old),
-        false if new.is_none() => {}
+        false if config.is_attached() => {
+            let tenant = step
+                .port
+                .switch_port()
+                .filter(|_| target.host.is_none())
+                .and_then(SwitchPort::declared_tenant);
+            set = with_vlans(set, old).options("--tenant", tenant);
+        }
+        false if step.is_clearing() => {}
         false if config.idle_vlan.is_some() => commands.push(target.command("switch-port clear")),
         false => return Err("the port has no VLAN now, and its switch has no idle VLAN to return it to"),
     }

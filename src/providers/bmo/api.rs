@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::edit::{HostChange, edit};
 use super::{ATTACHMENT, HOST, SWITCH};
 use crate::advice::{Failure, Note, Result, refusal, words};
-use crate::inventory::Inventory;
 use crate::inventory::switching::{
     ApiName, BareMetalHost, Cabling, CablingSource, Fabric, PortSetting, PortState, PortView,
 };
+use crate::inventory::{Completeness, Inventory};
 use crate::object::{Key, json};
-use crate::providers::switching::{Changes, GROUP, PortChange, SwitchApi, SwitchCapabilities};
+use crate::providers::switching::{Changes, GROUP, PortChange, SwitchApi, SwitchCapabilities, cabling};
 
 use crate::providers::definition_key;
 
@@ -132,6 +132,30 @@ impl SwitchApi for Bmo {
         Ok(changes)
     }
 
+    fn check_cabling(&self, fabric: &Fabric, port: &PortView) -> Result<Vec<Note>> {
+        let Cabling { switch, chassis, source, .. } = cabling(port)?;
+        let known = &fabric.switching().chassis;
+        let Some(mac) = chassis else {
+            let guess = words::did_you_mean(switch, known.iter().map(|it| it.object.name()));
+            return Err(refusal!(
+                "baremetal-operator needs the MAC address of switch {switch}, but that address is unknown{guess}"
+            )
+            .hint(
+                "Pass --switch with the name of a BareMetalSwitch or the switch's MAC address, and --port \
+                 with the port's name.",
+            ));
+        };
+        let coverage = &fabric.inventory.coverage;
+        let is_unknown = *source == CablingSource::Typed
+            && coverage.knows(&SWITCH, "") == Completeness::Complete
+            && known.iter().all(|it| it.mac != *chassis);
+        let warning = format!(
+            "No {SWITCH} has the MAC address {mac}. Ironic cannot configure a switch that it does not know, so \
+             check the address or create the {SWITCH}."
+        );
+        Ok(Vec::from_iter(is_unknown.then(|| Note::Warning(warning.into()))))
+    }
+
     fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
         let Some(host) = port.host else { return (PortState::Unattached, None) };
         let applied = host.applied_to(&port.nic);
@@ -176,7 +200,7 @@ fn check_attachable(
     host: &BareMetalHost,
     change: &PortChange,
     setting: &PortSetting,
-) -> Result<Option<Note>> {
+) -> Result<Vec<Note>> {
     let count = setting.tagged.len();
     if count > MAX_TAGGED_VLANS {
         return Err(refusal!(
@@ -187,17 +211,9 @@ fn check_attachable(
     if change.port.cabling.is_none() && fabric.host(&host.object.key).is_some_and(|host| !host.is_inspected) {
         let warning =
             "The host has not been inspected yet, so the NIC names and their cabling were not checked.";
-        return Ok(Some(Note::Warning(warning.into())));
+        return Ok(vec![Note::Warning(warning.into())]);
     }
-    let Cabling { switch, chassis: None, .. } = change.cabling()? else { return Ok(None) };
-    let guess = words::did_you_mean(switch, fabric.switching().chassis.iter().map(|it| it.object.name()));
-    Err(refusal!(
-        "baremetal-operator needs the MAC address of switch {switch}, but that address is unknown{guess}"
-    )
-    .hint(
-        "Pass --switch with the name of a BareMetalSwitch or the switch's MAC address, and \
-             --port with the port's name.",
-    ))
+    Bmo.check_cabling(fabric, &change.port)
 }
 
 /// Adds the notes about what a change causes, and the check that `--wait` follows.

@@ -9,6 +9,7 @@ use crate::inventory::switching::{NicId, Typed};
 use crate::net::mac::Mac;
 use crate::object::json::{self, annotate};
 use crate::object::{Edit, Key, Object};
+use crate::providers::switching::PROVISIONING_ATTACHMENT;
 
 /// The annotation for entered cabling that the spec has no field for: a JSON map from a NIC's MAC to its
 /// switch and port.
@@ -17,6 +18,9 @@ pub(super) const WIRING: &str = "kubectl-netplan/wiring";
 /// longer matches once the host is provisioned again.
 pub(super) const PREPARED: &str = "kubectl-netplan/prepared-after";
 pub(super) const NEVER: &str = "never-provisioned";
+/// The value that `switch-port sync` gives that annotation on a host that has never been provisioned. If the
+/// Machine is deleted before it is provisioned, nothing else shows that the ports were set for that Machine.
+pub(super) const CLAIMED: &str = "claimed";
 
 #[derive(Clone)]
 pub enum HostChange {
@@ -32,6 +36,7 @@ pub enum HostChange {
     /// [`BareMetalHost::last_provisioning_start`](crate::inventory::switching::BareMetalHost::last_use).
     Prepare(Option<String>),
     Unprepare,
+    MarkClaimed,
 }
 
 pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
@@ -63,6 +68,7 @@ impl HostChange {
                 annotate(host, PREPARED, last_provisioning_start.clone().or(Some(NEVER.into())))
             }
             Self::Unprepare => annotate(host, PREPARED, None),
+            Self::MarkClaimed => annotate(host, PREPARED, Some(CLAIMED.into())),
         }
     }
 }
@@ -93,6 +99,11 @@ fn attach(host: &mut Value, nic: &NicId, attachment: &Key, cabling: Option<&(Mac
         let field = |name| json::text(entry, &format!("/hostNetworkAttachment/{name}"));
         if (field("name"), field("namespace")) != (Some(&attachment.name), Some(&attachment.namespace)) {
             json::set(entry, &["hostNetworkAttachment"], reference.clone());
+        }
+        // The admission policy cannot look up a NIC's name, and recognises the boot NIC only by its MAC.
+        if let Some(mac) = nic.mac.filter(|_| attachment.name.starts_with(PROVISIONING_ATTACHMENT)) {
+            json::remove(entry, &["name"]);
+            json::set(entry, &["macAddress"], mac.to_string());
         }
         let Some((switch, port)) = cabling else { continue };
         let present = json::text(entry, "/switchPort/switchID").and_then(|id| id.parse().ok());

@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::edit::{NEVER, PREPARED, WIRING};
+use super::edit::{CLAIMED, NEVER, PREPARED, WIRING};
 use super::{ATTACHMENT, AttachmentSpec};
+use crate::advice::words;
 use crate::inventory::Entry;
 use crate::inventory::Flaws;
 use crate::inventory::switching::{
@@ -155,7 +156,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
     let verdict = condition.and_then(|condition| match condition.status.as_str() {
         "True" => Some(Ok(())),
         "False" if condition.reason != "HardwareInspectionIncomplete" => {
-            Some(Err(non_empty(condition.message).unwrap_or(condition.reason)))
+            Some(Err(words::one_line(&non_empty(condition.message).unwrap_or(condition.reason))))
         }
         _ => None,
     });
@@ -179,6 +180,8 @@ pub fn host(object: Object, body: Body) -> Decoded {
         error: non_empty(body.field("status.errorMessage")?),
         bmc: bmc_address(&body.field::<String>("spec.bmc.address")?),
         is_prepared: object.annotation(PREPARED) == Some(last_provisioning_start.as_deref().unwrap_or(NEVER)),
+        has_been_used: last_provisioning_start.is_some() || object.annotation(PREPARED) == Some(CLAIMED),
+        has_booted: phase == Phase::Provisioned && state != "provisioning",
         last_provisioning_start,
         provisioned_at,
         boot_mac: spec.boot_mac.parse().ok(),

@@ -11,7 +11,7 @@ use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::words;
 use crate::inventory::Entry;
-use crate::inventory::switching::{Attachment, Chassis, PortMode, PortSetting};
+use crate::inventory::switching::{Attachment, Chassis, PortMode, PortSetting, ReservedVlan};
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object};
 
@@ -67,5 +67,7 @@ fn attachment(object: Object, body: Body) -> Decoded {
 }
 
 fn chassis(object: Object, body: Body) -> Decoded {
-    Ok(Entry::new(Chassis { object, mac: body.field::<String>("spec.macAddress")?.parse().ok() }))
+    let flaws = ReservedVlan::flaws(&object);
+    let mac = body.field::<String>("spec.macAddress")?.parse().ok();
+    Ok(Entry::with_flaws(Chassis { object, mac }, flaws))
 }

@@ -1,15 +1,15 @@
 //! Sets an Interface. The controller writes it to the switch immediately, without any checks.
 
-use super::checks::{check_read, check_readable, check_settable, interface};
+use super::checks::{check_is_for_hosts, check_read, check_readable, check_settable, interface};
 use super::edit::{InterfaceChange, wanted};
 use super::interface::Interface;
 use super::vlans::Vlans;
-use super::{DEVICE, INTERFACE, bond, cabling, consequences};
-use crate::advice::{Result, refusal};
+use super::{DEVICE, INTERFACE, bond, cabling, consequences, mappings};
+use crate::advice::{Note, Result, refusal};
 use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, SwitchPort};
 use crate::inventory::{Inventory, Item};
 use crate::object::Key;
-use crate::providers::switching::{Changes, PortChange, SwitchApi, SwitchCapabilities};
+use crate::providers::switching::{Changes, Conflict, PortChange, SwitchApi, SwitchCapabilities};
 
 pub const NAME: ApiName = ApiName("ironcore");
 
@@ -48,7 +48,7 @@ impl SwitchApi for IronCore {
 
     fn is_due(&self, fabric: &Fabric, change: &PortChange) -> bool {
         let is_met = || -> Result<bool> {
-            let whole = bond::whole(fabric, interface(fabric, change)?)?;
+            let whole = bond::whole(fabric, interface(fabric, &change.port)?)?;
             let is_mapped = |port: &Interface| {
                 change
                     .goal
@@ -75,6 +75,9 @@ impl SwitchApi for IronCore {
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let (whole, wanted, mut changes) = prepare(fabric, change)?;
         changes.edits.extend(change.store_entered_cabling()?);
+        if whole.len() > 1 && !whole.iter().all(|port| wanted.is_met_by(port)) {
+            changes.after_edits.push(wanted.verification(&whole));
+        }
         for port in whole {
             changes.edits.extend((!wanted.is_met_by(port)).then(|| wanted.edit(port)).transpose()?);
             changes.follow.push(wanted.check(port));
@@ -84,6 +87,16 @@ impl SwitchApi for IronCore {
 
     fn check_without_editing(&self, fabric: &Fabric, change: &PortChange) -> Result<()> {
         prepare(fabric, change).map(drop)
+    }
+
+    fn check_cabling(&self, fabric: &Fabric, view: &PortView) -> Result<Vec<Note>> {
+        let own = interface(fabric, view)?;
+        check_is_for_hosts(fabric, own)?;
+        cabling::check(fabric, own, view, view.host)
+    }
+
+    fn conflicts(&self, inventory: &Inventory) -> Vec<Conflict> {
+        mappings::conflicts(inventory)
     }
 
     fn progress(&self, _: &Fabric, view: &PortView) -> (PortState, Option<String>) {
@@ -97,7 +110,7 @@ fn prepare<'a>(
     fabric: &Fabric<'a>,
     change: &PortChange,
 ) -> Result<(Vec<&'a Interface>, InterfaceChange, Changes)> {
-    let own = interface(fabric, change)?;
+    let own = interface(fabric, &change.port)?;
     let mut changes = Changes::default();
     if change.is_change() {
         check_readable(fabric.inventory, own.object.namespace())?;

@@ -6,16 +6,16 @@ use super::objects::{Device, InterfaceConfig};
 use super::restrictions::profile_key;
 use super::{DEVICE, INTERFACE, PAUSED, READERS};
 use crate::advice::{Failure, Result, refusal, words};
-use crate::inventory::switching::Fabric;
+use crate::inventory::switching::{Fabric, PortView};
 use crate::inventory::{Inventory, Item};
 use crate::object::{Key, Kind};
-use crate::providers::switching::{GIVE_NAMESPACED_SWITCH, PortChange};
+use crate::providers::switching::{GIVE_NAMESPACED_SWITCH, cabling};
 
 /// Finds the port's Interface. A missing Interface is never created, because that would overwrite what was
 /// configured on the switch by hand.
-pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Interface> {
+pub fn interface<'a>(fabric: &Fabric<'a>, port: &PortView) -> Result<&'a Interface> {
     let inventory = fabric.inventory;
-    let cabling = change.cabling()?;
+    let cabling = cabling(port)?;
     if let Some(own) = cabling.switch_port.and_then(|port| Interface::all(inventory).get(&port.object.key)) {
         return Ok(own);
     }
@@ -93,17 +93,26 @@ fn missing(key: &Key, port: &Interface) -> Failure {
     refusal!("cannot find {key}, which {} refers to", port.key()).hint(advice)
 }
 
-pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
-    let inventory = fabric.inventory;
-    let name = format!("switch port {} {} ({})", port.device.name, port.spec.name, port.key());
+fn name(port: &Interface) -> String {
+    format!("switch port {} {} ({})", port.device.name, port.spec.name, port.key())
+}
+
+pub fn check_is_for_hosts(fabric: &Fabric, port: &Interface) -> Result<()> {
     if let Some(restriction) =
         fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref()?.restriction.as_ref())
     {
-        return Err(refusal!("{name} {restriction}").hint(
+        return Err(refusal!("{} {restriction}", name(port)).hint(
             "The plugin changes only ordinary switched ports that hosts are cabled to. Check that this \
              is the right port, or ask the switch's administrator to change it.",
         ));
     }
+    Ok(())
+}
+
+pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
+    let inventory = fabric.inventory;
+    let name = name(port);
+    check_is_for_hosts(fabric, port)?;
     if let Some(key) = profile_key(port).filter(|key| InterfaceConfig::all(inventory).get(key).is_none()) {
         return Err(missing(&key, port));
     }

@@ -10,10 +10,10 @@ use super::ports::LINK_STILL_UP;
 use super::report::Verdict;
 use super::{EXPECTED_NEIGHBOUR_ANNOTATION, INTERFACE, NEIGHBOUR_INTERFACE_LABEL, PAUSED};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::switching::{Fabric, PortMode, PortSetting, UpDown};
-use crate::inventory::{Check, Inventory, Item, Progress};
+use crate::inventory::switching::{Fabric, PortMode, PortSetting, ReservedVlan, UpDown};
+use crate::inventory::{Check, Inventory, Item, Progress, Verification};
 use crate::net::vlan::VlanSet;
-use crate::object::{Edit, json, marks};
+use crate::object::{Edit, Key, json, marks};
 use crate::providers::switching::PortChange;
 
 const MIN_MTU: u32 = 576;
@@ -65,6 +65,17 @@ impl InterfaceChange {
             json::annotation_pointer(PAUSED),
         ];
         Ok(marks.iter().fold(edit, |edit, pointer| edit.relying_on(pointer)))
+    }
+
+    /// Verifies that all Interfaces of a bond have the setting, although another run may write to them too.
+    pub fn verification(&self, whole: &[&Interface]) -> Verification {
+        let wanted = self.clone();
+        let keys = Vec::from_iter(whole.iter().map(|port| port.key().clone()));
+        Verification::new(keys.clone(), move |seen| {
+            let differs = |key: &&Key| Interface::all(seen).get(key).is_none_or(|it| !wanted.is_met_by(it));
+            let key = keys.iter().find(differs)?;
+            Some(format!("someone else changed {key} at the same time, so its bond did not get this setting"))
+        })
     }
 
     pub fn check(&self, port: &Interface) -> Check {
@@ -135,7 +146,7 @@ fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<PortSetti
     let mut agreed = None;
     for port in whole {
         let key = &port.device;
-        let idle = device(inventory, port)?.idle_vlan();
+        let idle = inventory.switching.reserved_on(&device(inventory, port)?.object, ReservedVlan::Idle);
         let name_it = |problem: String| {
             let annotate = Command::kubectl("annotate", key)
                 .flag(format!("{}=VLAN", marks::IDLE_VLAN))
@@ -147,7 +158,7 @@ fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<PortSetti
                 annotate,
             )
         };
-        let idle = idle.map_err(|problem| {
+        let idle = idle.transpose().map_err(|problem| {
             name_it(format!("the idle VLAN annotation of {key} is not valid: {problem}"))
         })?;
         let idle = idle.ok_or_else(|| name_it(format!("{key} has no idle VLAN to move the port to")))?;

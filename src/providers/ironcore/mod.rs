@@ -7,6 +7,7 @@ mod checks;
 mod consequences;
 mod edit;
 mod interface;
+mod mappings;
 mod objects;
 mod ports;
 mod report;
@@ -25,6 +26,7 @@ const DEVICE: Kind = Kind::known(GROUP, "Device");
 const INTERFACE: Kind = Kind::known(GROUP, "Interface");
 const VLAN: Kind = Kind::known(GROUP, "VLAN");
 const EVPN_INSTANCE: Kind = Kind::known(GROUP, "EVPNInstance");
+const ETHERNET_SEGMENT: Kind = Kind::known(GROUP, "EthernetSegment");
 const VPC_DOMAIN: Kind = Kind::known(NX_OS, "VPCDomain");
 const INTERFACE_CONFIG: Kind = Kind::known(NX_OS, "InterfaceConfig");
 
@@ -37,11 +39,12 @@ const EXPECTED_NEIGHBOUR_ANNOTATION: &str = "networking.metal.ironcore.dev/inter
 
 pub(super) static PROVIDER: Provider =
     Provider { switch_api: Some(&api::IronCore), derive: ports::derive, ..Provider::reading(&READERS) };
-static READERS: [Reader; 6] = [
+static READERS: [Reader; 7] = [
     Reader::new(DEVICE, KindGroup::SharedSwitches, objects::device),
     Reader::new(INTERFACE, KindGroup::SharedSwitches, interface::read),
     Reader::new(VLAN, KindGroup::SharedSwitches, objects::vlan),
     Reader::new(EVPN_INSTANCE, KindGroup::SharedSwitches, objects::segment),
+    Reader::new(ETHERNET_SEGMENT, KindGroup::SharedSwitches, objects::ethernet_segment),
     Reader::new(VPC_DOMAIN, KindGroup::SharedSwitches, objects::pairing),
     Reader::new(INTERFACE_CONFIG, KindGroup::SharedSwitches, objects::profile),
 ];

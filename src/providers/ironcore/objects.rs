@@ -1,5 +1,5 @@
-//! Reads the kinds around an Interface: Device, VLAN, EVPNInstance, and NX-OS's VPCDomain and
-//! InterfaceConfig.
+//! Reads the kinds around an Interface: Device, VLAN, EVPNInstance, EthernetSegment, and NX-OS's VPCDomain
+//! and InterfaceConfig.
 
 use std::net::IpAddr;
 
@@ -8,10 +8,11 @@ use serde_json::{Map, Value};
 use super::interface::device_of;
 use super::report::Report;
 use super::{INTERFACE, PAUSED, VLAN};
-use crate::inventory::{Entry, Flaws, item};
+use crate::inventory::switching::ReservedVlan;
+use crate::inventory::{Entry, item};
+use crate::net::parse_address;
 use crate::net::vlan::{Vlan, Vni};
-use crate::net::{Invalid, parse_address};
-use crate::object::{Body, Key, Object, marks};
+use crate::object::{Body, Key, Object};
 use crate::providers::Decoded;
 use crate::providers::contract::non_empty;
 
@@ -48,6 +49,15 @@ pub struct EvpnInstance {
 }
 item!(EvpnInstance);
 
+/// One switch's part of a bond that spans several switches through EVPN multihoming.
+pub struct EthernetSegment {
+    pub object: Object,
+    pub aggregate: Key,
+    /// The identifier that all parts of the bond have. Absent until the switch has reported one that it derives.
+    pub esi: Option<String>,
+}
+item!(EthernetSegment);
+
 /// A VPCDomain: one switch's side of a pair that shares bonds.
 pub struct VpcDomain {
     pub object: Object,
@@ -68,10 +78,6 @@ pub struct InterfaceConfig {
 item!(InterfaceConfig);
 
 impl Device {
-    pub fn idle_vlan(&self) -> Result<Option<Vlan>, Invalid> {
-        self.object.annotation(marks::IDLE_VLAN).map(str::parse).transpose()
-    }
-
     /// Why the controller does not reconcile the Device's objects. Completes "the Device …".
     pub fn why_not_reconciled(&self) -> Option<String> {
         match &self.phase {
@@ -94,11 +100,7 @@ pub fn device(object: Object, body: Body) -> Decoded {
         is_unreachable: Report::read(body)?.condition("Reachable").is_some_and(|it| it.status == "False"),
         object,
     };
-    let mut flaws = Flaws::of(&device.object);
-    if let Err(problem) = device.idle_vlan() {
-        let value = device.object.annotation(marks::IDLE_VLAN).unwrap_or_default();
-        flaws.add_for_value(value, format!("in the annotation {}, {problem}", marks::IDLE_VLAN));
-    }
+    let flaws = ReservedVlan::flaws(&device.object);
     Ok(Entry::with_flaws(device, flaws))
 }
 
@@ -124,6 +126,15 @@ pub fn segment(object: Object, body: Body) -> Decoded {
         vlan: if is_bridged { vlan } else { None },
         shared,
         report: Report::read(body)?,
+        object,
+    }))
+}
+
+pub fn ethernet_segment(object: Object, body: Body) -> Decoded {
+    let esi = non_empty(body.field("spec.esi")?).or(non_empty(body.field("status.esi")?));
+    Ok(Entry::new(EthernetSegment {
+        aggregate: object.key.sibling(INTERFACE, body.field::<String>("spec.interfaceRef.name")?),
+        esi: esi.map(|esi| esi.to_ascii_lowercase()),
         object,
     }))
 }

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use super::api::NAME;
+use super::bond::BondIndex;
 use super::interface::{Interface, spelling};
+use super::mappings::mapping_of;
 use super::objects::{Device, EvpnInstance};
 use super::report::{UNIMPLEMENTED, Verdict};
 use super::restrictions::PortRestrictions;
-use super::vlans::mapping_of;
-use crate::inventory::switching::{PortConfig, PortRules, PortState, Switch, SwitchPort, UpDown};
+use crate::inventory::switching::{
+    BondPart, PortConfig, PortRules, PortState, ReservedVlan, Switch, SwitchPort, UpDown,
+};
 use crate::inventory::{Entry, Inventory, Item};
 use crate::net::vlan::Mapping;
 use crate::object::Key;
@@ -52,6 +55,8 @@ pub fn derive(inventory: &mut Inventory) {
         entries.extend(siblings.iter().map(|interface| Entry::new(switch.port(interface))));
     }
     entries.into_iter().for_each(|entry| entry.add_to(inventory));
+    let index = BondIndex::new(inventory);
+    inventory.private.insert(index);
 }
 
 struct OneSwitch<'s> {
@@ -77,11 +82,17 @@ impl OneSwitch<'_> {
         let is_shut = [port, leader].iter().any(|it| it.spec.admin_state == UpDown::Down);
         let mut config = PortConfig {
             setting,
-            idle_vlan: Device::all(self.inventory).get(self.device).and_then(|it| it.idle_vlan().ok()?),
+            idle_vlan: Device::all(self.inventory).get(self.device).and_then(|device| {
+                self.inventory.switching.reserved_on(&device.object, ReservedVlan::Idle)?.ok()
+            }),
             admin: if is_shut { UpDown::Down } else { UpDown::Up },
             link: live.and_then(|it| it.report.link()),
+            has_neighbour: live.is_some_and(|it| {
+                it.neighbours.iter().any(|it| it.expiration_time.is_none_or(|end| end > self.inventory.now))
+            }),
             is_physical: port.is_physical(),
             bond: leader.is_bond().then(|| leader.key().clone()),
+            bond_parts: bond.into_iter().flat_map(|bond| [bond, port].map(bond_part)).collect(),
             mappings: segments.iter().map(|(mapping, _)| *mapping).collect(),
             restriction: self.bars.of(port, self.siblings).or_else(of_bond),
             progress: (PortState::Applied, None),
@@ -97,10 +108,7 @@ impl OneSwitch<'_> {
             physical_name: Some(port.spec.name.clone()),
             config: Some(config),
             attachment: None,
-            state: String::new(),
-            applied: None,
             is_idle: true,
-            error: None,
         }
     }
 
@@ -109,6 +117,15 @@ impl OneSwitch<'_> {
     fn verdict(&self, port: &Interface) -> Verdict {
         let live = Interface::all(self.inventory).get_live(port.key()).filter(|live| live.spec == port.spec);
         live.map_or_else(Verdict::waiting, |live| live.report.verdict("Configured"))
+    }
+}
+
+fn bond_part(part: &Interface) -> BondPart {
+    BondPart {
+        key: part.key().clone(),
+        is_member: !part.is_bond(),
+        setting: part.setting(),
+        admin: part.spec.admin_state,
     }
 }
 

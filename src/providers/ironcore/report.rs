@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::advice::words;
 use crate::inventory::Progress;
 use crate::inventory::switching::UpDown;
 use crate::object::{Body, Key};
@@ -76,8 +77,9 @@ impl Report {
     /// depends on the link. An EVPNInstance has only `Ready`.
     pub fn verdict(&self, name: &str) -> Verdict {
         let current = self.condition(name).filter(|it| it.generation == self.generation);
-        let said =
-            |it: &Condition| format!("{}: {}", it.reason, it.message).trim_matches([':', ' ']).to_owned();
+        let said = |it: &Condition| {
+            words::one_line(format!("{}: {}", it.reason, it.message).trim_matches([':', ' ']))
+        };
         match current.map(|it| (it, it.status.as_str())) {
             _ if self.is_unimplemented() => Verdict::NotImplemented,
             Some((_, "True")) => Verdict::Accepted,

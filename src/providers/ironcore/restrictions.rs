@@ -7,6 +7,7 @@ use super::cabling::{lldp_neighbours, names_of};
 use super::interface::{Interface, spelling};
 use super::objects::{InterfaceConfig, VpcDomain};
 use super::{DEVICE, INTERFACE, INTERFACE_CONFIG, NEIGHBOUR_INTERFACE_LABEL};
+use crate::inventory::switching::is_management_port;
 use crate::inventory::{Inventory, Item};
 use crate::net::is_same_host;
 use crate::net::vlan::VlanSet;
@@ -32,8 +33,7 @@ impl<'a> PortRestrictions<'a> {
     /// Why the port must not be set. Completes "the port …". `siblings` are all the Interfaces of the
     /// port's Device.
     pub fn of(&self, port: &Interface, siblings: &[&Interface]) -> Option<String> {
-        let name = port.spec.name.to_ascii_lowercase();
-        if name.starts_with("mgmt") || name.starts_with("management") {
+        if is_management_port(&port.spec.name) {
             return Some("is the switch's management port".into());
         }
         let uplink = || self.uplink(port).map(|why| format!("is a link between switches: {why}"));

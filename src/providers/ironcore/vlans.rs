@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
+use super::mappings::{self, mapping_of};
 use super::objects::{EvpnInstance, VlanObject};
 use super::report::{UNIMPLEMENTED, Verdict};
 use super::{EVPN_INSTANCE, VLAN};
 use crate::advice::{Note, Result, refusal};
 use crate::inventory::{Check, Inventory, Item, Progress};
 use crate::net::vlan::{Mapping, Vlan, VlanSet};
-use crate::object::{Key, Kind, marks};
+use crate::object::{Key, Kind, json, marks};
 use crate::providers::switching::{Changes, draft};
 
 /// The longest Device name that is used in a new object's name. A reference to the object allows 63
@@ -23,12 +24,6 @@ pub struct Vlans<'a> {
     inventory: &'a Inventory,
     device: &'a Key,
     objects: Vec<&'a VlanObject>,
-}
-
-pub fn mapping_of(inventory: &Inventory, segment: &EvpnInstance) -> Option<Mapping> {
-    let vlan =
-        VlanObject::all(inventory).get(segment.vlan.as_ref()?).filter(|it| it.device == segment.device)?;
-    Some(Mapping { vlan: vlan.id, vni: segment.vni })
 }
 
 impl<'a> Vlans<'a> {
@@ -99,11 +94,9 @@ impl<'a> Vlans<'a> {
         let vlan_key = match Vec::from_iter(self.objects.iter().filter(|it| it.id == vlan))[..] {
             [] => {
                 let key = self.new_key(VLAN, &format!("vlan-{vlan}"));
-                changes.drafts.push(draft(
-                    self.inventory,
-                    key.clone(),
-                    json!({"deviceRef": on_device, "id": vlan}),
-                ));
+                let mut new = draft(self.inventory, key.clone(), json!({"deviceRef": on_device, "id": vlan}));
+                json::annotate(&mut new.document, mappings::INTENDED_VNI, Some(vni.to_string()));
+                changes.drafts.push((new, mappings::is_created_for(&key, mapping)));
                 key
             }
             [VlanObject { object, bridged_by: Some(other), .. }] => {
@@ -124,7 +117,8 @@ impl<'a> Vlans<'a> {
         json_patch::merge(&mut spec, &Value::Object(model));
         let key = self.new_key(EVPN_INSTANCE, &format!("vni-{vni}"));
         changes.follow.push(self.check(&key, mapping));
-        changes.drafts.push(draft(self.inventory, key, spec));
+        let verification = mappings::has_no_rival(&key, mapping);
+        changes.drafts.push((draft(self.inventory, key, spec), verification));
         let effect = format!(
             "Every port in VLAN {vlan} on switch {} joins VNI {vni}. Neither the undo command nor \
              `switch-port clear` removes this mapping.",

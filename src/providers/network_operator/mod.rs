@@ -1,6 +1,10 @@
 //! The Metal3 network-operator prototype: switches, ports, configurations and tenants' limits.
 
 mod api;
+mod port;
+mod system;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +16,7 @@ use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, KindGroup, Provider, Reader};
 use crate::inventory::Entry;
 use crate::inventory::switching::{
-    Attachment, PortRules, PortSetting, Quota, QuotaSource, Switch, SwitchPort,
+    Attachment, PortRules, PortSetting, Quota, QuotaSource, ReservedVlan, Switch,
 };
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Body, Kind, Object};
@@ -20,6 +24,7 @@ use crate::object::{Body, Kind, Object};
 const SWITCH: Kind = Kind::known(GROUP, "Switch");
 const PORT: Kind = Kind::known(GROUP, "SwitchPort");
 const CONFIGURATION: Kind = Kind::known(GROUP, "SwitchPortConfiguration");
+const SYSTEM: Kind = Kind::known(GROUP, "AnsibleSwitch");
 const QUOTA: Kind = Kind::known(GROUP, "SwitchResourceLimit");
 const QUOTA_SOURCE: Kind = Kind::known(GROUP, "SwitchResource");
 /// The namespace of a reference that names none, wherever the referring object is.
@@ -27,9 +32,10 @@ const DEFAULT_NAMESPACE: &str = "default";
 
 pub(super) static PROVIDER: Provider =
     Provider { switch_api: Some(&api::NetworkOperator), ..Provider::reading(&READERS) };
-static READERS: [Reader; 5] = [
+static READERS: [Reader; 6] = [
     Reader::new(SWITCH, KindGroup::Switching, switch),
-    Reader::new(PORT, KindGroup::Switching, port),
+    Reader::new(PORT, KindGroup::Switching, port::read),
+    Reader::new(SYSTEM, KindGroup::SwitchSystems, system::read),
     Reader::new(CONFIGURATION, KindGroup::Switching, configuration),
     Reader::new(QUOTA, KindGroup::Quotas, quota),
     Reader::new(QUOTA_SOURCE, KindGroup::Switching, quota_source),
@@ -57,13 +63,10 @@ fn switch(object: Object, body: Body) -> Decoded {
             rules.range = VlanSet::read(&text).map(|own| own.intersection(range)).map_err(|error| error.0);
         }
     }
-    Ok(Entry::new(Switch {
-        object,
-        api: api::NAME,
-        hostname: None,
-        spelling: str::to_ascii_lowercase,
-        ports,
-    }))
+    let flaws = ReservedVlan::flaws(&object);
+    let link = Entry::new(system::SystemLink::read(&object, body)?);
+    let switch = Switch { object, api: api::NAME, hostname: None, spelling: str::to_ascii_lowercase, ports };
+    Ok(Entry::with_flaws(switch, flaws).and(|inventory| link.add_to(inventory)))
 }
 
 /// A configuration's spec, or its copy in a port's status.
@@ -88,33 +91,6 @@ fn configuration(object: Object, body: Body) -> Decoded {
     let spec: Configuration = body.spec()?;
     let ignored = ignored_fields(&spec.others);
     Ok(Entry::new(Attachment { object, api: api::NAME, setting: spec.setting()?, ignored }))
-}
-
-fn port(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Status {
-        state: String,
-        error: String,
-        physical_port_name: String,
-        configuration: Option<Configuration>,
-    }
-    let status: Status = body.status()?;
-    let applied =
-        if status.state == "Active" { status.configuration.and_then(|it| it.setting().ok()) } else { None };
-    let switch = object.owner_keys().find(|owner| owner.kind == SWITCH);
-    Ok(Entry::new(SwitchPort {
-        api: api::NAME,
-        switch,
-        physical_name: non_empty(status.physical_port_name),
-        config: None,
-        attachment: body.field::<Pointer>("spec.configuration")?.key(CONFIGURATION, DEFAULT_NAMESPACE),
-        applied,
-        is_idle: matches!(status.state.as_str(), "" | "Idle"),
-        state: status.state,
-        error: non_empty(status.error),
-        object,
-    }))
 }
 
 #[derive(Default, Deserialize)]

@@ -26,6 +26,10 @@ impl Transition<'_> {
         if self.shuts_port {
             return Some("would be shut down".into());
         }
+        let is_still_unused = !self.port.is_boot && self.port.host.is_some_and(|host| !host.has_booted);
+        if is_still_unused && !self.port.is_attached() {
+            return None;
+        }
         let loss = self.lost_vlans().or_else(|| self.lost_frames());
         let reset = || format!("would lose its link while {} resets the port", self.capabilities.controller);
         loss.or_else(|| self.capabilities.resets_ports.then(reset))
@@ -33,7 +37,7 @@ impl Transition<'_> {
 
     fn lost_vlans(&self) -> Option<String> {
         let idle_vlan = self.port.config().and_then(|config| config.idle_vlan);
-        let idle = idle_vlan.map(|vlan| PortSetting::new(Some(vlan), VlanSet::default(), None));
+        let idle = idle_vlan.map(PortSetting::access);
         let from = self.from.or(idle.as_ref())?;
         let to = self.to.or(idle.as_ref()).cloned().unwrap_or_default();
         // The idle VLAN leads nowhere, or only to provisioning.

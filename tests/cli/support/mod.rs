@@ -28,7 +28,7 @@ pub use object::*;
 pub use outcome::Outcome;
 pub use proxy::{Fault, Proxy, Request};
 pub use pty::Key;
-pub use run::{NETPLAN, Run, command, netplan, shell_without_cluster};
+pub use run::{NETPLAN, Run, Running, command, netplan, shell_without_cluster};
 pub use serde_json::{Value, json};
 pub use servers::free_ports;
 pub use site::Site;

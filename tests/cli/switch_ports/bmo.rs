@@ -170,7 +170,8 @@ fn the_state_is_what_the_controller_reports() {
     eventually("the host is patched", || rack.interfaces("h1") == json!([attached("eno2", "vlan-102")]));
     rack.patch_status(HOST, "h1", json!({"conditions": verdict("False", "no such \u{1b}[2J interface")}));
     waiting.wait().code(1).stderr_has("no such").stdout_has("--vlan 101");
-    rack.run("list h1").success().stdout_has("failed").stderr_has(r"no such \u{1b}[2J interface");
+    rack.run("list h1").success().stdout_has("failed").stderr_has("no such interface");
+    assert_eq!(rack.found("port-failed").len(), 1);
 }
 
 #[test]

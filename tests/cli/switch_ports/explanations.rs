@@ -118,7 +118,7 @@ fn a_tenant_sees_its_own_limit_and_that_its_usage_is_unknown() {
 
 #[test]
 fn a_native_vlan_alone_keeps_the_tagged_vlans_of_a_trunk() {
-    let rack = Rack::new();
+    let rack = Rack::alone();
     rack.limit("100-199");
     rack.host(1, "available").create();
     rack.run("set h1 --nic eno2 --native 100 --tagged 110-111 --mtu 9000 -y").success();

@@ -24,7 +24,7 @@ fn bad_values_are_usage_errors() {
 
 #[test]
 fn what_ironic_or_a_limit_would_reject_writes_nothing() {
-    let rack = Rack::new();
+    let rack = Rack::alone();
     rack.limit("1000-1199");
     let before = rack.host(1, "available").create();
     let neighbour = rack.neighbour();
@@ -33,7 +33,7 @@ fn what_ironic_or_a_limit_would_reject_writes_nothing() {
     for (flags, problem) in [
         ("--nic eno1 --native 1000 --tagged 1001", "boot NIC"),
         ("--nic eno2 --native 1000 --tagged 1001-1101", "at most 100"),
-        ("--nic eno2 --vlan 999", "may not use VLAN 999, because its VLAN limit allows only VLANs 1000-1199"),
+        ("--nic eno2 --vlan 998", "may not use VLAN 998, because its VLAN limit allows only VLANs 1000-1199"),
         ("--nic eno2 --native 1000 --tagged 1190-1201", "may not use VLANs 1200-1201"),
         ("--nic eno22 --vlan 1000", "did you mean eno2"),
         (&taken.replace("eth2", "Ethernet2"), "already cabled to eno2"),
@@ -103,7 +103,7 @@ fn the_network_data_gives_the_vlans_and_guards_them() {
 
 #[test]
 fn another_tenants_attachment_outside_the_hosts_own_limit_is_a_risk() {
-    let rack = Rack::new();
+    let rack = Rack::alone();
     rack.limit("1300-1399");
     rack.host(1, "available").create();
     let neighbour = rack.neighbour();

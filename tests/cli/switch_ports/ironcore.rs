@@ -18,7 +18,7 @@ fn device(fabric: &Site, name: &str, hostname: &str) {
     device.annotate(IDLE, "999").status(json!({"phase": "Running", "hostname": hostname})).create();
 }
 
-fn interface<'a>(fabric: &'a Site, name: &str, device: &str, port: &str) -> Draft<'a> {
+pub fn interface<'a>(fabric: &'a Site, name: &str, device: &str, port: &str) -> Draft<'a> {
     let switchport = json!({"mode": "Access", "accessVlan": 100});
     let spec =
         json!({"deviceRef": {"name": device}, "name": port, "type": "Physical", "switchport": switchport});
@@ -26,7 +26,7 @@ fn interface<'a>(fabric: &'a Site, name: &str, device: &str, port: &str) -> Draf
 }
 
 /// Bonds `p2` with the only port of a second switch, `q`.
-fn bond(fabric: &Site, rack: &Rack) {
+pub fn bond(fabric: &Site, rack: &Rack) {
     device(fabric, "peer", &format!("peer-{}", rack.switch_name()));
     interface(fabric, "q", "peer", "Ethernet1/2").create();
     for (device, member) in [("leaf", "p2"), ("peer", "q")] {
@@ -38,15 +38,18 @@ fn bond(fabric: &Site, rack: &Rack) {
 }
 
 /// A tenant with host `h1`, and the fabric's own namespace.
-fn tenant_and_fabric(state: &str) -> (Rack, Site) {
-    let rack = Rack::new();
+pub fn tenant_and_fabric(state: &str) -> (Rack, Site) {
+    with_fabric(Rack::new(), state)
+}
+
+pub fn with_fabric(rack: Rack, state: &str) -> (Rack, Site) {
     let fabric = Site::on(&rack.lab);
     rack.host(1, state).create();
     leaf(&fabric, &rack);
     (rack, fabric)
 }
 
-fn spec(fabric: &Site, name: &str) -> Value {
+pub fn spec(fabric: &Site, name: &str) -> Value {
     fabric.get("Interface", name)["spec"].take()
 }
 
@@ -187,7 +190,7 @@ fn a_bond_changes_on_both_switches_and_gets_its_segment_on_each() {
 
 #[test]
 fn the_questions_take_in_the_whole_bond() {
-    let (rack, fabric) = tenant_and_fabric("available");
+    let (rack, fabric) = with_fabric(Rack::alone(), "available");
     let aggregation = json!({"memberInterfaceRefs": [{"name": "p2"}, {"name": "p3"}]});
     interface(&fabric, "po1", "leaf", "po1")
         .spec(json!({"type": "Aggregate", "aggregation": aggregation}))
@@ -195,7 +198,8 @@ fn the_questions_take_in_the_whole_bond() {
     rack.limit("100-199");
     let mut terminal = rack.prepare("set h1").pty();
     terminal.expect("Which NICs?").expect("bond po1").key(Key::Down).send(" ").line("");
-    terminal.expect("also applies to eno3").expect("Allowed VLANs: 100-199").line("");
+    terminal.expect("also applies to eno3").expect("Shut the port down").line("");
+    terminal.expect("Allowed VLANs: 100-199").line("");
     terminal.expect("Tagged VLANs").line("110").expect("Apply these changes?").line("y").wait().success();
     for name in ["po1", "p2", "p3"] {
         assert_eq!(spec(&fabric, name)["switchport"]["allowedVlans"], json!([100, 110]));
@@ -204,7 +208,7 @@ fn the_questions_take_in_the_whole_bond() {
 
 #[test]
 fn a_tenants_audit_reaches_its_ports_and_its_fixes_run() {
-    let (rack, fabric) = tenant_and_fabric("provisioned");
+    let (rack, fabric) = with_fabric(Rack::alone(), "provisioned");
     rack.claim_host("h1");
     let fix = |code: &str| {
         let report = rack.netplan(&["check", "-o", "json"]).json();
@@ -220,8 +224,9 @@ fn a_tenants_audit_reaches_its_ports_and_its_fixes_run() {
     rack.run(&format!("limit {}", rack.namespace)).success().stdout_has("100,110-111");
     rack.patch(HOST, "h1", json!({"spec": {"consumerRef": null}}));
     rack.hand_back("h1");
+    rack.annotate_namespace("provisioning-vlan", "10");
     assert_eq!([fix("port-left-attached"), fix("port-left-attached")], [Some(()), None]);
-    assert_eq!(["p1", "p3"].map(|it| spec(&fabric, it)["switchport"]["accessVlan"].take()), [100, 999]);
+    assert_eq!(["p1", "p3"].map(|it| spec(&fabric, it)["switchport"]["accessVlan"].take()), [10, 999]);
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 mod audit;
 mod bmo;
+mod cabling;
 mod explanations;
 mod guards;
+mod interruptions;
 pub mod ironcore;
 mod limits;
 mod network_operator;
 mod policy;
 pub mod rack;
+mod sync;
 mod wizard;

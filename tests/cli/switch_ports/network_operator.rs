@@ -53,7 +53,7 @@ fn staging_is_refused_because_the_port_would_change_at_once() {
 
 #[test]
 fn port_and_tenant_limits_are_checked_before_the_port_is_touched() {
-    let rack = Rack::new();
+    let rack = Rack::alone();
     rack.operator_switch(&[
         json!({"disabled": true}),
         json!({"trunkDisable": true}),

@@ -1,8 +1,8 @@
 //! Hosts and switches for the tests. Switches are shared between namespaces, so each site has its own.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::support::*;
 
@@ -16,6 +16,8 @@ pub const APPLIED: &str = "appliedNetworkAttachmentConfigs";
 pub struct Rack {
     site: Site,
     number: u16,
+    /// Declared last, so that the site is emptied before the next test's turn.
+    _turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl Deref for Rack {
@@ -38,6 +40,23 @@ impl Rack {
         Self::on(LAB.get_or_init(|| Self::lab_with("networkInterfaces")))
     }
 
+    /// A rack with a lab to itself while it lasts, because a VLAN limit affects every other namespace.
+    pub fn alone() -> Self {
+        static LAB: OnceLock<Lab> = OnceLock::new();
+        static TURN: Mutex<()> = Mutex::new(());
+        let lab = LAB.get_or_init(|| Lab::private(Crds::all().with_host_field("networkInterfaces")));
+        Self::taking_turns(lab, &TURN)
+    }
+
+    /// Waits until no other test uses the lab, and removes the limits of earlier tests.
+    pub fn taking_turns(lab: &Lab, turn: &'static Mutex<()>) -> Self {
+        let turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+        for namespace in lab.list("Namespace").iter().filter(|it| it["metadata"]["annotations"].is_object()) {
+            lab.patch("Namespace", name(namespace), json!({"metadata": {"annotations": null}}));
+        }
+        Self { _turn: Some(turn), ..Self::on(lab) }
+    }
+
     /// A rack on a release of baremetal-operator that reports what it has applied.
     pub fn reconciling() -> Self {
         static LAB: OnceLock<Lab> = OnceLock::new();
@@ -56,12 +75,12 @@ impl Rack {
 
     pub fn at(site: &Site) -> Self {
         static NEXT: AtomicU16 = AtomicU16::new(1);
-        Self { site: site.clone(), number: NEXT.fetch_add(1, Ordering::Relaxed) }
+        Self { site: site.clone(), number: NEXT.fetch_add(1, Ordering::Relaxed), _turn: None }
     }
 
     /// Another tenant on the same switch.
     pub fn neighbour(&self) -> Self {
-        Self { site: Site::on(&self.lab), number: self.number }
+        Self { site: Site::on(&self.lab), number: self.number, _turn: None }
     }
 
     /// Host 0 is the switch.
@@ -155,12 +174,20 @@ impl Rack {
         self.draft("BareMetalSwitch", "leaf").spec(spec).create();
     }
 
+    /// Only for a rack from [`Self::alone`], or its neighbour.
     pub fn limit(&self, range: &str) {
-        self.lab.patch(
-            "Namespace",
-            &self.namespace,
-            json!({"metadata": {"annotations": {"kubectl-netplan/vlans": range}}}),
-        );
+        self.annotate_namespace("vlans", range);
+    }
+
+    pub fn annotate_namespace(&self, key: &str, value: &str) {
+        let annotations = json!({format!("kubectl-netplan/{key}"): value});
+        self.lab.patch("Namespace", &self.namespace, json!({"metadata": {"annotations": annotations}}));
+    }
+
+    /// The findings of one code in the rack's namespace.
+    pub fn found(&self, code: &str) -> Vec<Value> {
+        let report = self.netplan(&["check", "-o", "json"]).json();
+        items(&report["findings"]).iter().filter(|finding| finding["code"] == code).cloned().collect()
     }
 
     pub fn interfaces(&self, host: &str) -> Value {

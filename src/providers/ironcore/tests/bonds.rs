@@ -99,3 +99,45 @@ fn a_port_that_left_its_bond_stands_alone() {
     assert_eq!(names(&jobs), ["a3"]);
     assert_has(notes(&jobs), "no longer lists it");
 }
+
+/// The two ports of `h0`, bonded by EVPN multihoming. The second ESI is one that the switch derived.
+fn multihomed() -> Rack {
+    let single = "spec: {aggregation: {multichassis: null}}";
+    let segment = |device: &str| {
+        on(
+            device,
+            "EthernetSegment",
+            &format!("{device}-es"),
+            &format!("interfaceRef: {{name: {device}-po}}"),
+        )
+    };
+    (bonded().patch("Interface/a-po", single).patch("Interface/b-po", single))
+        .add(with(segment("a"), "spec: {esi: '03:AA:00:00:00:00:00:00:07:01'}"))
+        .add(with(segment("b"), "status: {esi: '03:aa:00:00:00:00:00:00:07:01'}"))
+}
+
+#[test]
+fn the_halves_of_an_ethernet_segment_change_together_or_are_refused() {
+    assert_eq!(names(&set(&multihomed(), "port/b-po", vlan(5)).unwrap()), WHOLE);
+    assert_refused(set(&multihomed(), "h0 eno2", vlan(5)), "--nic eno2,eno3");
+    let split = multihomed().patch("Interface/b-po", "spec: {adminState: Down}");
+    assert_eq!(outline(&findings(&split)), ["error vlan-mismatch h0"]);
+    for (rack, why) in [
+        (multihomed().without("EthernetSegment/b-es"), "no EthernetSegment on another switch"),
+        (multihomed().without("Interface/b-po"), "was not found"),
+        (multihomed().patch("EthernetSegment/a-es", "spec: {esi: null}"), "is not known yet"),
+    ] {
+        for wanted in [Some(vlan(5)), Some(admin(UpDown::Down)), None] {
+            assert_refused(plan(&rack, "port/a-po", wanted), why);
+        }
+    }
+}
+
+#[test]
+fn members_that_all_leave_their_setting_to_the_bond_are_not_a_split() {
+    let bare = "spec: {switchport: null}";
+    let jumbo = "spec: {mtu: 9000}";
+    let one_bare = bonded().patch(PORT, bare).patch("Interface/a-po", jumbo).patch("Interface/b-po", jumbo);
+    assert_eq!(outline(&findings(&one_bare)), ["error vlan-mismatch h0"]);
+    assert_eq!(outline(&findings(&one_bare.patch("Interface/b2", bare))), [""; 0]);
+}

@@ -4,6 +4,8 @@ mod bonds;
 mod refusals;
 mod risks;
 mod settings;
+mod sync;
+mod tenants;
 mod vxlan;
 
 use serde_json::{Value, json};
