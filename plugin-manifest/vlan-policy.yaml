@@ -180,7 +180,9 @@ spec:
     message: the port has or would get the VLANs of another namespace
     messageExpression: >-
       'the port has or would get VLANs of namespace ' + params.metadata.name +
-      ', which requires permission to patch baremetalhosts in that namespace'
+      ', which requires permission to patch baremetalhosts in that namespace' +
+      (variables.limit.matches(variables.list) ? '' :
+        '; its annotation kubectl-netplan/vlans is not valid, and so counts as every VLAN')
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

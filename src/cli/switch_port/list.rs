@@ -92,7 +92,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     });
     if let Some(name) = &args.switch {
         let is_on_switch = |port: &PortView| port_list::is_on_switch(&fabric, port, name);
-        if !fabric.ports().any(is_on_switch) && fabric.switching().switch(&session.home, name).is_none() {
+        if !fabric.ports().any(is_on_switch) && fabric.switches.switch(&session.home, name).is_none() {
             let cablings = fabric.ports().filter_map(|port| port.cabling.as_ref());
             let known = BTreeSet::from_iter(cablings.map(|cabling| fabric.switch_name(cabling)));
             return Err(refusal!("no port of a switch {name} is known{}", words::did_you_mean(name, known))

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::change::boot_nic_warning;
-use super::flags::{api_parser, require_api};
+use super::flags::{CHECK_SELECTION, api_parser, require_api};
 use crate::advice::{Exit, Failure, Result, unusable, words};
 use crate::cli::flags::{EditedFiles, Selection, Writing};
 use crate::cli::session::Session;
@@ -217,6 +217,19 @@ impl WriteCommand for Sync<'_> {
             )
         });
         let mut remarks = Vec::from_iter(unknown.into_iter().chain(boot_nic_warning(session, &fabric)));
+        let left = words::some_of(
+            planner.hosts_left_in_provisioning_vlan().iter().map(|it| it.object.key.path()),
+            8,
+        );
+        if !left.is_empty() {
+            remarks.push(format!(
+                "The boot NICs of these claimed hosts stay in the provisioning VLAN, unlike those of other hosts \
+                 with the same data template: {left}. Move each with `switch-port set` once it is provisioned."
+            ));
+        }
+        if !fabric.hosts.iter().any(|host| host.is_in(&session.scope)) {
+            remarks.push(format!("There is no BareMetalHost {}. {CHECK_SELECTION}", session.scope.place()));
+        }
         if jobs.is_empty() && self.postponed.borrow().is_empty() {
             let watching = if self.args.watch { " Watching for changes." } else { "" };
             remarks.push(format!(

@@ -7,7 +7,7 @@ use super::limits::port_rule_violation;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::{
-    Bond, Fabric, HostNeeds, HostView, NicId, NicNeeds, PortSetting, PortView,
+    Bond, Fabric, HostNeeds, HostView, NicId, NicNeeds, PortSetting, PortView, UpDown,
 };
 use crate::inventory::{DataTemplate, Inventory};
 use crate::model::hosts::{self, HostAvailability};
@@ -75,6 +75,7 @@ struct NetworkDataComparison<'c> {
 impl NetworkDataComparison<'_> {
     fn findings(&self) -> Vec<Finding> {
         let mut found = Vec::from_iter(self.needs.nics.iter().filter_map(|need| self.of_nic(need)));
+        found.extend(self.needs.nics.iter().filter_map(|need| self.shut_down(need)));
         for bond in &self.needs.bonds {
             let settings: Vec<_> =
                 bond.members.iter().filter_map(|nic| Some((nic, self.carried(nic)?))).collect();
@@ -99,6 +100,21 @@ impl NetworkDataComparison<'_> {
             }
         }
         found
+    }
+
+    /// A port may have been shut down on purpose, so nothing brings it up by itself.
+    fn shut_down(&self, need: &NicNeeds) -> Option<Finding> {
+        let config = self.view.port(&need.nic)?.config()?;
+        let is_needed = need.vlan_conflict(None).is_some() && self.group.is_none();
+        (is_needed && config.admin == UpDown::Down).then(|| {
+            let up = Command::on("switch-port set", &self.view.host.object.key).option("--nic", &need.nic);
+            self.finding(format!("has a network on {}, but the NIC's switch port is shut down", need.nic))
+                .warning()
+                .suggest(
+                    "If the port should be up, name the other NICs of its bond too, and run",
+                    up.flag("--up"),
+                )
+        })
     }
 
     /// The setting that the NIC's port has. A running host keeps the applied setting, whatever is staged.
@@ -199,7 +215,9 @@ impl NetworkDataComparison<'_> {
             .map_or("--from-template".into(), |_| format!("--from-template={}", self.needs.template.name));
         let fix =
             |nics| Command::on("switch-port set", &host.object.key).options("--nic", nics).flag(&source);
-        let api = providers::switch_api(port.api().unwrap_or(host.api))?.capabilities();
+        let api =
+            providers::switch_api(port.api().or(port.switch_port().map(|it| it.api)).unwrap_or(host.api))?
+                .capabilities();
         let is_staged = !api.is_immediate && host.is_in_use();
         let is_idle = port.config().is_some_and(|config| config.is_idle());
         let setting = if is_idle { None } else { setting };
@@ -259,9 +277,10 @@ impl NetworkDataComparison<'_> {
                 fix.flag("--stage"),
             ),
             (false, _) => finding.hint(
-                "The port cannot be given the data template's VLANs: a VLAN limit or the port's \
-                 rules forbid them, the NIC is the boot NIC, or they conflict with the native VLAN. \
-                 Change the data template, the port's native VLAN or the limit.",
+                "The port cannot have the data template's VLANs together with its present native VLAN. A \
+                 VLAN limit or the port's rules forbid one of them, the NIC is the boot NIC, or the native \
+                 VLAN is missing or among the tagged VLANs. Run `switch-port set --from-template` with another \
+                 --native, or change the data template or the limit.",
             ),
         })
     }

@@ -2,6 +2,7 @@ use crate::fixture::metal3::*;
 use crate::fixture::*;
 use crate::inventory::switching::Fabric;
 use crate::model::port_list::PortRow;
+use crate::object::Scope;
 
 const HOST: &str = "BareMetalHost/h0";
 
@@ -48,4 +49,21 @@ fn a_switch_is_one_whether_known_by_its_mac_or_its_name() {
     );
     assert_eq!(outline(&cabled("Eth0").check()), [""; 0]);
     assert_eq!(outline(&cabled("Eth1").check()), ["warning port-shared h0"]);
+}
+
+#[test]
+fn a_fix_that_is_only_staged_does_not_silence_the_mismatch() {
+    let running = trunk(120).waiting(0).patch(HOST, "status: {provisioning: {state: provisioned}}");
+    let mismatches = |rack: &Rack| {
+        let found = super::findings(&rack.inventory(), &Scope::default());
+        Vec::from_iter(found.into_iter().map(|finding| finding.message))
+    };
+    assert_has(mismatches(&running).concat(), "has never been applied");
+    let applied = "{name: eno2, switchPortConfig: {mode: trunk, nativeVLAN: 100, allowedVLANs: [120]}}";
+    assert!(
+        mismatches(
+            &running.patch(HOST, &format!("status: {{appliedNetworkAttachmentConfigs: [{applied}]}}"))
+        )
+        .is_empty()
+    );
 }

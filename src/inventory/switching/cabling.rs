@@ -1,10 +1,12 @@
 //! Which switch port a NIC is cabled to.
 
+use std::collections::HashMap;
+
 use derive_more::Display;
 use serde::Serialize;
 
 use super::{Neighbour, PortRules, Switch, SwitchPort, Switching, Typed};
-use crate::inventory::{Item, Table};
+use crate::inventory::Item;
 use crate::net::is_same_host;
 use crate::net::mac::Mac;
 
@@ -90,35 +92,70 @@ fn are_same_abbreviated_port(one: &str, other: &str) -> bool {
     })
 }
 
-impl Switching {
-    pub fn entered_cabling(&self, namespace: &str, typed: &Typed) -> Cabling<'_> {
-        let chassis = typed
-            .switch
-            .parse()
-            .ok()
-            .or_else(|| find(&self.chassis, namespace, &typed.switch, |_| true)?.mac);
+/// Finds the switch that a NIC's cabling names, without a search of all switches for each NIC.
+pub struct SwitchFinder<'a> {
+    switching: &'a Switching,
+    by_name: HashMap<&'a str, Vec<&'a Switch>>,
+    /// The switches that report a hostname, by its first label in lower case.
+    by_hostname: HashMap<String, Vec<&'a Switch>>,
+    names_by_mac: HashMap<Mac, &'a str>,
+}
+
+fn first_label(hostname: &str) -> String {
+    hostname.split('.').next().unwrap_or_default().to_ascii_lowercase()
+}
+
+impl<'a> SwitchFinder<'a> {
+    pub(super) fn new(switching: &'a Switching) -> Self {
+        let mut finder = Self {
+            switching,
+            by_name: HashMap::new(),
+            by_hostname: HashMap::new(),
+            names_by_mac: HashMap::new(),
+        };
+        for switch in switching.switches.iter() {
+            finder.by_name.entry(switch.object.name()).or_default().push(switch);
+            if let Some(hostname) = &switch.hostname {
+                finder.by_hostname.entry(first_label(hostname)).or_default().push(switch);
+            }
+        }
+        for chassis in switching.chassis.iter() {
+            if let Some(mac) = chassis.mac {
+                finder.names_by_mac.entry(mac).or_insert(chassis.object.name());
+            }
+        }
+        finder
+    }
+
+    pub fn entered_cabling(&self, namespace: &str, typed: &Typed) -> Cabling<'a> {
+        let switching = self.switching;
+        let of_name = || find(switching.chassis.iter(), namespace, &typed.switch)?.mac;
+        let chassis = typed.switch.parse().ok().or_else(of_name);
         let name = self.chassis_name(chassis).unwrap_or(&typed.switch);
         let named = self.switch(namespace, &typed.switch).or_else(|| self.switch(namespace, name));
         let switches = named.map_or_else(|| self.with_hostname(name).collect(), |switch| vec![switch]);
         let port = sole(&switches).and_then(|switch| {
-            self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
+            switching.physical_port(switch, &typed.port).or_else(|| switching.port_of(switch, &typed.port))
         });
         let switch = name.to_owned();
         let source = CablingSource::Typed;
         match port {
-            Some(port) => Cabling { source, chassis, ..self.cabling_of_port(port) },
+            Some(port) => Cabling { source, chassis, ..switching.cabling_of_port(port) },
             None => {
                 Cabling { switch, port: typed.port.clone(), source, chassis, switches, switch_port: None }
             }
         }
     }
 
-    pub(super) fn lldp_cabling(&self, namespace: &str, neighbour: &Neighbour) -> Option<Cabling<'_>> {
+    pub(super) fn lldp_cabling(&self, namespace: &str, neighbour: &Neighbour) -> Option<Cabling<'a>> {
         let chassis = neighbour.chassis.parse().ok();
         let called = &neighbour.system_name;
-        let named = find(&self.switches, namespace, &called.to_lowercase(), |it| it.hostname.is_none());
+        let object_name = called.to_lowercase();
+        let named =
+            find(self.named(&object_name).filter(|it| it.hostname.is_none()), namespace, &object_name);
         let switches = Vec::from_iter(named.into_iter().chain(self.with_hostname(called)));
-        let switch_port = sole(&switches).and_then(|switch| self.physical_port(switch, &neighbour.port));
+        let switch_port =
+            sole(&switches).and_then(|switch| self.switching.physical_port(switch, &neighbour.port));
         // A hostname has many spellings, so the objects' own names keep a switch's ports together.
         let known = sole(&switches).filter(|switch| switch.hostname.is_some());
         let own_name = known.map_or("", |switch| switch.object.name());
@@ -137,10 +174,27 @@ impl Switching {
         })
     }
 
-    fn with_hostname(&self, name: &str) -> impl Iterator<Item = &Switch> {
-        self.switches.iter().filter(move |it| it.hostname.as_ref().is_some_and(|own| is_same_host(own, name)))
+    /// The switch that a user means by `NAME` or `NAMESPACE/NAME`.
+    pub fn switch(&self, namespace: &str, name: &str) -> Option<&'a Switch> {
+        find(self.named(name), namespace, name)
     }
 
+    fn named(&self, name: &str) -> impl Iterator<Item = &'a Switch> {
+        let bare = name.split_once('/').map_or(name, |(_, bare)| bare);
+        self.by_name.get(bare).into_iter().flatten().copied()
+    }
+
+    fn with_hostname(&self, name: &str) -> impl Iterator<Item = &'a Switch> {
+        let alike = self.by_hostname.get(&first_label(name)).into_iter().flatten().copied();
+        alike.filter(move |it| it.hostname.as_ref().is_some_and(|own| is_same_host(own, name)))
+    }
+
+    fn chassis_name(&self, mac: Option<Mac>) -> Option<&'a str> {
+        self.names_by_mac.get(&mac?).copied()
+    }
+}
+
+impl Switching {
     pub(super) fn cabling_of_port<'a>(&'a self, port: &'a SwitchPort) -> Cabling<'a> {
         let rules = self.rules(port);
         let switch = rules.map(|(switch, _)| &switch.object.key).or(port.switch.as_ref());
@@ -153,10 +207,6 @@ impl Switching {
             switches: rules.map(|(switch, _)| switch).into_iter().collect(),
             switch_port: Some(port),
         }
-    }
-
-    pub fn switch(&self, namespace: &str, name: &str) -> Option<&Switch> {
-        find(&self.switches, namespace, name, |_| true)
     }
 
     /// The port's switch and rules. Two switches may list the same port name, and then only the entry of
@@ -172,11 +222,6 @@ impl Switching {
         Some((switch, switch.ports.get(name)?))
     }
 
-    fn chassis_name(&self, mac: Option<Mac>) -> Option<&str> {
-        let mac = mac?;
-        self.chassis.iter().find(|chassis| chassis.mac == Some(mac)).map(|chassis| chassis.object.name())
-    }
-
     fn physical_port(&self, switch: &Switch, physical: &str) -> Option<&SwitchPort> {
         let mut ports = switch.ports.iter();
         let wanted = (switch.spelling)(physical);
@@ -190,8 +235,8 @@ impl Switching {
     }
 }
 
-fn sole<'a>(switches: &[&'a Switch]) -> Option<&'a Switch> {
-    match switches {
+fn sole<'a, T>(items: &[&'a T]) -> Option<&'a T> {
+    match items {
         [only] => Some(only),
         _ => None,
     }
@@ -199,18 +244,10 @@ fn sole<'a>(switches: &[&'a Switch]) -> Option<&'a Switch> {
 
 /// Finds an object by `NAMESPACE/NAME`. A bare name is looked up in the given namespace, or else in the
 /// only namespace that has it.
-fn find<'a, T: Item>(
-    table: &'a Table<T>,
-    namespace: &str,
-    name: &str,
-    fits: fn(&&T) -> bool,
-) -> Option<&'a T> {
-    if let Some((namespace, name)) = name.split_once('/') {
-        return table.named(namespace, name).find(fits);
-    }
-    table.named(namespace, name).find(fits).or_else(|| {
-        let mut found = table.iter().filter(fits).filter(|item| item.object().name() == name);
-        let first = found.next()?;
-        found.next().is_none().then_some(first)
-    })
+fn find<'a, T: Item>(items: impl Iterator<Item = &'a T>, namespace: &str, name: &str) -> Option<&'a T> {
+    let qualified = name.split_once('/');
+    let (namespace, name) = qualified.unwrap_or((namespace, name));
+    let named = Vec::from_iter(items.filter(|item| item.object().name() == name));
+    let own = named.iter().copied().find(|item| item.object().namespace() == namespace);
+    own.or(sole(&named).filter(|_| qualified.is_none()))
 }

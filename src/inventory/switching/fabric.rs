@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     ApiName, Attachment, BareMetalHost, Cabling, HostNeeds, Interface, NicId, PhysicalNic, PortConfig,
-    PortSetting, SwitchPort, Switching,
+    PortSetting, SwitchFinder, SwitchPort, Switching,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::net::mac::Mac;
@@ -13,6 +13,7 @@ use crate::object::{Key, Object, Scope};
 
 pub struct Fabric<'a> {
     pub inventory: &'a Inventory,
+    pub switches: SwitchFinder<'a>,
     pub hosts: Vec<HostView<'a>>,
     /// SwitchPorts that no host is known to be cabled to.
     pub ports_without_host: Vec<PortView<'a>>,
@@ -51,6 +52,7 @@ pub struct PortView<'a> {
 impl<'a> Fabric<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let switching = &inventory.switching;
+        let switches = SwitchFinder::new(switching);
         let machines =
             if switching.hosts.is_empty() { HashMap::new() } else { inventory.machines_by_infra() };
         let view = |host: &'a BareMetalHost| {
@@ -63,7 +65,7 @@ impl<'a> Fabric<'a> {
                 template: infra.and_then(|infra| infra.bare_metal.as_ref()?.placement.data_template.as_ref()),
                 infra_owner: infra.and_then(|infra| infra.owner.as_deref()),
                 is_inspected: !nics.is_empty(),
-                ports: ports_of(switching, host, nics),
+                ports: ports_of(&switches, host, nics),
             }
         };
         let hosts: Vec<_> = switching.hosts.iter().map(view).collect();
@@ -89,7 +91,7 @@ impl<'a> Fabric<'a> {
         let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
         let switch_names =
             named.filter_map(|it| Some((it.chassis.parse().ok()?, &*it.system_name))).collect();
-        Self { inventory, hosts, ports_without_host, logical, positions, by_digits, switch_names }
+        Self { inventory, switches, hosts, ports_without_host, logical, positions, by_digits, switch_names }
     }
 
     /// The switch's name, also for a port that knows the switch only by its MAC.
@@ -174,7 +176,7 @@ impl<'a> HostView<'a> {
 
 impl<'a> PortView<'a> {
     /// A NIC that inspection has not reported.
-    pub fn uninspected(switching: &'a Switching, host: &'a BareMetalHost, nic: NicId) -> Self {
+    pub fn uninspected(switches: &SwitchFinder<'a>, host: &'a BareMetalHost, nic: NicId) -> Self {
         let interface = host.interfaces.iter().find(|interface| interface.nic.is(&nic));
         let typed = interface.and_then(|interface| interface.cabling.as_ref());
         let typed = typed.or_else(|| nic.keys().find_map(|key| host.stored_cabling.get(&key)));
@@ -182,7 +184,7 @@ impl<'a> PortView<'a> {
             host: Some(host),
             is_boot: nic.mac.is_some() && nic.mac == host.boot_mac,
             interface,
-            cabling: typed.map(|typed| switching.entered_cabling(host.object.namespace(), typed)),
+            cabling: typed.map(|typed| switches.entered_cabling(host.object.namespace(), typed)),
             nic,
         }
     }
@@ -243,7 +245,7 @@ impl<'a> PortView<'a> {
 }
 
 fn ports_of<'a>(
-    switching: &'a Switching,
+    switches: &SwitchFinder<'a>,
     host: &'a BareMetalHost,
     nics: &[PhysicalNic],
 ) -> Vec<PortView<'a>> {
@@ -251,13 +253,13 @@ fn ports_of<'a>(
     for nic in nics {
         // A NIC is listed once for each address family.
         if !ports.iter().any(|port| port.nic.is(&nic.id)) {
-            ports.push(PortView::uninspected(switching, host, nic.id.clone()));
+            ports.push(PortView::uninspected(switches, host, nic.id.clone()));
         }
         let Some(port) = ports.iter_mut().find(|port| port.nic.is(&nic.id)) else { continue };
         port.is_boot |= nic.is_pxe && host.boot_mac.is_none();
         if port.cabling.is_none() {
             port.cabling =
-                nic.neighbour.as_ref().and_then(|it| switching.lldp_cabling(host.object.namespace(), it));
+                nic.neighbour.as_ref().and_then(|it| switches.lldp_cabling(host.object.namespace(), it));
         }
     }
     let asked = host.interfaces.iter().map(|interface| interface.nic.clone());
@@ -266,7 +268,7 @@ fn ports_of<'a>(
     let boot = uninspected_boot_mac.map(|mac| NicId { name: None, mac: Some(mac) });
     for nic in asked.chain(stored_cabling).chain(boot).filter(|nic| *nic != NicId::default()) {
         if !ports.iter().any(|port| port.nic.is(&nic)) {
-            ports.push(PortView::uninspected(switching, host, nic));
+            ports.push(PortView::uninspected(switches, host, nic));
         }
     }
     ports

@@ -19,7 +19,7 @@ pub use port::{
     ApiName, Attachment, Chassis, PortMode, PortRules, PortSetting, PortState, Switch, SwitchPort,
 };
 
-pub use cabling::{Cabling, CablingSource, is_management_port};
+pub use cabling::{Cabling, CablingSource, SwitchFinder, is_management_port};
 pub use reserved::ReservedVlan;
 
 use super::Table;

@@ -83,7 +83,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
 
     /// Refuses cabling through which no API could set the port.
     pub fn check_cabling(&self, port: &PortView<'a>, request: &PortRequest) -> Result<Vec<Note>> {
-        check_is_not_management(port)?;
+        check_is_for_a_nic(port)?;
         let apis = request.api.map_or_else(|| self.fitting_apis(port), |api| vec![api]);
         let has_named_switch =
             |api| port.cabling.iter().flat_map(|cabling| &cabling.switches).any(|switch| switch.api == api);
@@ -140,7 +140,9 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         is_moving: impl Fn(&PortView<'a>) -> bool,
     ) -> Result<()> {
         let Some(cabling) = &port.cabling else { return Ok(()) };
-        check_is_alone(port, self.fabric.ports_like(cabling).filter(|other| !is_moving(other)))
+        let alike = self.fabric.ports_like(cabling);
+        let on_same_port = alike.filter(|other| other.cabling.as_ref().is_some_and(|it| it.is(cabling)));
+        check_is_alone(port, on_same_port.filter(|other| !is_moving(other)))
     }
 }
 
@@ -166,7 +168,13 @@ pub fn check_is_alone<'p, 'a: 'p>(
     Ok(())
 }
 
-pub(super) fn check_is_not_management(port: &PortView) -> Result<()> {
+/// Refuses a port to which no host's NIC can be cabled.
+pub(super) fn check_is_for_a_nic(port: &PortView) -> Result<()> {
+    let is_logical = port.host.is_some() && port.config().is_some_and(|config| !config.is_physical);
+    if let Some(cabling) = port.cabling.as_ref().filter(|_| is_logical) {
+        return Err(refusal!("{cabling} is not a physical port, so no NIC can be cabled to it")
+            .hint("For a bond, give each NIC the member port that it is cabled to."));
+    }
     let Some(cabling) = port.cabling.as_ref().filter(|it| is_management_port(&it.port)) else {
         return Ok(());
     };

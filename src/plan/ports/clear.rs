@@ -102,6 +102,18 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
         ports: Vec<&PortView<'a>>,
     ) -> Result<Job> {
+        let port_changes = self.clearing(target, request, ports)?;
+        let needs = target.host.and_then(|host| self.fabric.needs(host));
+        self.plan(target, request, &port_changes, needs.as_ref())
+    }
+
+    /// The changes that clear these ports, under each API that manages them.
+    pub(super) fn clearing(
+        &self,
+        target: PortTarget,
+        request: &PortRequest,
+        ports: Vec<&PortView<'a>>,
+    ) -> Result<Vec<PortChange<'a>>> {
         let only = target.api().or(request.api.map(|api| api.capabilities().name));
         let mut port_changes = Vec::new();
         for port in ports {
@@ -126,7 +138,6 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 }
             }
         }
-        let needs = target.host.and_then(|host| self.fabric.needs(host));
-        self.plan(target, request, &port_changes, needs.as_ref())
+        Ok(port_changes)
     }
 }

@@ -1,6 +1,5 @@
 //! The checks before a port is changed. The controllers wipe a port first and validate its setting later.
 
-use super::cabling::check_is_not_management;
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Failure, Result, refusal};
 use crate::inventory::switching::{ApiName, Phase, PortSetting, PortView, UpDown};
@@ -13,7 +12,6 @@ impl PortPlanner<'_, '_> {
     pub(super) fn guard(&self, job: &mut Job, request: &PortRequest, step: &PortChange) -> Result<()> {
         let port = &step.port;
         if let Some(setting) = step.setting() {
-            check_is_not_management(port)?;
             self.warn_of_old_port(job, &step.port);
             if !step.goal.keeps_vlans {
                 check_setting(step, setting)?;

@@ -57,8 +57,9 @@ pub fn set(fabric: &Fabric, tenant: &Tenant, vlans: &VlanSet, sharing: &Sharing)
     if !range.closed.is_empty() {
         job.effect(format!("No other namespace may use {}.", range.closed.phrase()));
     }
-    if let Some(open) = Some(shared.clone()).filter(|it| !it.is_empty() && tenancy.foreign("", it).is_none())
-    {
+    let others = tenancy.ranges().filter(|(other, _)| *other != name);
+    let open = others.fold(shared.clone(), |open, (_, range)| open.without(&range.closed));
+    if !open.is_empty() {
         job.effect(format!("Every namespace that has no limit may use {} too.", open.phrase()));
     }
     add_edit(&mut job, tenant, Some(vlans), &shared)?;

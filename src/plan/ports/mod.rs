@@ -7,6 +7,7 @@ mod choice;
 mod clear;
 mod guard;
 pub mod limit;
+mod native_vlans;
 mod network_data;
 mod risks;
 mod set;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::cabling::check_is_for_a_nic;
 use super::guard::check_sole_api;
 use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
@@ -38,6 +39,10 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             .hint("Run the command without --stage at a time when the port may change."));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
+        changed
+            .iter()
+            .filter(|step| step.setting().is_some())
+            .try_for_each(|step| check_is_for_a_nic(&step.port))?;
         let mut parts =
             port_changes.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
         self.declare_tenants(port_changes, &mut parts)?;

@@ -1,36 +1,24 @@
 //! Plans `switch-port sync`: the ports of claimed hosts get what their data templates need.
 
-use std::collections::{BTreeSet, HashMap};
-
+use super::native_vlans::{NativeVlans, present_setting};
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
-use crate::advice::{Command, Failure, Result, refusal, words};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::switching::{
-    BareMetalHost, HostNeeds, HostView, NicId, NicNeeds, Phase, PortSetting, PortView,
+    BareMetalHost, HostNeeds, HostView, NicNeeds, Phase, PortSetting, PortView,
 };
 use crate::model::{leftover_vlans, port_bonds};
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::Key;
+use crate::providers;
 use crate::providers::switching::host::{self, HostChange};
 use crate::providers::switching::{PortChange, SwitchCapabilities};
 
 /// The MTU that a data template has by default, and that every switch port carries.
 const STANDARD_MTU: u32 = 1500;
 
-/// A data template names no VLAN for its untagged network. These are the native VLANs that its hosts have, for
-/// each of the template's Ethernet links.
-type NativeVlans<'a> = HashMap<(&'a Key, String), BTreeSet<Vlan>>;
-
-/// What is known about the native VLAN of ports that have none yet.
-struct NativeChoice<'a> {
-    of_other_hosts: NativeVlans<'a>,
-    /// The value of `--native`.
-    given: Option<Vlan>,
-}
-
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// One job for each host in the scope whose ports are not as they should be.
     pub fn sync(&mut self, request: &PortRequest, native: Option<Vlan>) -> Vec<Job> {
-        let natives = NativeChoice { of_other_hosts: self.native_vlans(), given: native };
+        let natives = NativeVlans::new(self.fabric, native);
         let mut jobs = Vec::new();
         for view in self.fabric.hosts.iter().filter(|view| view.is_in(self.scope)) {
             let job = if view.host.consumer.is_some() {
@@ -55,49 +43,62 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         claimed.filter(is_unknown).map(|view| view.host)
     }
 
-    fn native_vlans(&self) -> NativeVlans<'a> {
-        let mut natives = NativeVlans::new();
-        // A host that is not in use yet may still have the VLANs of its last use.
-        for view in self.fabric.hosts.iter().filter(|view| view.host.is_in_use()) {
-            let Some((template, needs)) = view.template.zip(self.fabric.needs(view)) else { continue };
-            for need in &needs.nics {
-                let setting = view.port(&need.nic).and_then(|port| self.present_setting(port));
-                let known = natives.entry((template, need.link.clone())).or_default();
-                known.extend(setting.and_then(|setting| setting.native));
-            }
-        }
-        natives
-    }
-
-    fn present_setting(&self, port: &PortView<'a>) -> Option<&'a PortSetting> {
-        self.fabric.setting(port).filter(|_| port.is_attached())
+    /// The claimed hosts whose untagged network is on a boot NIC that is still in the provisioning VLAN, although
+    /// other hosts with their data template have that NIC in another VLAN. Where a switch changes at once, moving
+    /// the port early would stop provisioning, and moving it late would cut a running host.
+    pub fn hosts_left_in_provisioning_vlan(&self) -> Vec<&'a BareMetalHost> {
+        let natives = NativeVlans::new(self.fabric, None);
+        let is_left = |view: &&HostView<'a>| {
+            self.fabric.needs(view).iter().flat_map(|needs| &needs.nics).any(|need| {
+                let port = view.port(&need.nic).filter(|port| port.is_boot && need.is_untagged);
+                let api = port.and_then(PortView::api).and_then(providers::switch_api);
+                let native = port.and_then(|port| present_setting(self.fabric, port)?.native);
+                api.is_some_and(|api| api.capabilities().is_immediate)
+                    && native.is_some_and(|vlan| self.tenancy.is_provisioning_vlan(vlan))
+                    && natives.of_other_hosts(view, need).iter().any(|vlan| Some(*vlan) != native)
+            })
+        };
+        let claimed = self.fabric.hosts.iter().filter(|view| view.is_in(self.scope) && has_machine(view));
+        claimed.filter(is_left).map(|view| view.host).collect()
     }
 
     fn follow_template(
         &mut self,
         view: &'f HostView<'a>,
         request: &PortRequest,
-        natives: &NativeChoice,
+        natives: &NativeVlans,
     ) -> Result<Option<Job>> {
-        let Some(needs) = self.fabric.needs(view).filter(|_| has_machine(view)) else { return Ok(None) };
+        if !has_machine(view) {
+            return Ok(None);
+        }
+        let known_needs = self.fabric.needs(view);
         let target = PortTarget::host(view);
         let mut port_changes: Vec<PortChange> = Vec::new();
-        for need in &needs.nics {
-            let Some(port) = view.port(&need.nic) else { continue };
-            if port_changes.iter().any(|change| change.port.nic.is(&port.nic)) {
-                continue;
+        let is_planned =
+            |changes: &[PortChange], port: &PortView| changes.iter().any(|it| it.port.nic.is(&port.nic));
+        if let Some(needs) = &known_needs {
+            for need in &needs.nics {
+                let Some(port) = view.port(&need.nic).filter(|it| !is_planned(&port_changes, it)) else {
+                    continue;
+                };
+                let Some(spec) = self.spec_for(view, request, needs, need, natives)? else { continue };
+                for member in self.with_bond(port)? {
+                    port_changes.push(self.port_change(target, member.clone(), request, &spec, None)?);
+                }
             }
-            let Some(spec) = self.spec_for(view, request, &needs, need, natives)? else { continue };
-            let members = port_bonds::members(self.fabric, port)?;
-            for member in if members.is_empty() { vec![port] } else { members } {
-                port_changes.push(self.port_change(target, member.clone(), request, &spec, None)?);
+            if let Some(due) = port_changes.iter().find(|change| change.is_change() && change.is_staged()) {
+                return Err(too_late(due, needs));
             }
         }
-        let Some(due) = port_changes.iter().find(|change| change.is_change()) else { return Ok(None) };
-        if due.is_staged() {
-            return Err(too_late(due, &needs));
+        for port in &view.ports {
+            if !is_planned(&port_changes, port) && self.must_leave_foreign_vlans(view.host, port)? {
+                port_changes.extend(self.clearing(target, request, self.with_bond(port)?)?);
+            }
         }
-        let mut job = self.plan(target, request, &port_changes, Some(&needs))?;
+        if !port_changes.iter().any(PortChange::is_change) {
+            return Ok(None);
+        }
+        let mut job = self.plan(target, request, &port_changes, known_needs.as_ref())?;
         let host = view.host;
         if !host.has_been_used && !host.is_prepared && (host.object.is_from_file() || !self.scope.files_only)
         {
@@ -112,6 +113,35 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Ok(self.only_while(job, host, is_as_planned, otherwise))
     }
 
+    fn with_bond(&self, port: &'f PortView<'a>) -> Result<Vec<&'f PortView<'a>>> {
+        let members = port_bonds::members(self.fabric, port)?;
+        Ok(if members.is_empty() { vec![port] } else { members })
+    }
+
+    /// Whether a claimed host's port is in another tenant's VLANs. Fails if it is, and cannot safely be cleared.
+    fn must_leave_foreign_vlans(&self, host: &BareMetalHost, port: &PortView<'a>) -> Result<bool> {
+        let vlans = self.fabric.vlans_in_use(port);
+        let Some(foreign) = self.tenancy.foreign(host.object.namespace(), &vlans) else { return Ok(false) };
+        let failure = |obstacle: &str| {
+            refusal!(
+                "{} is in {} of namespace {}, but {obstacle}",
+                port.nic,
+                foreign.vlans.phrase(),
+                foreign.namespace
+            )
+        };
+        if host.is_in_use() {
+            return Err(failure("sync removes no VLAN from a host that is in use")
+                .hint("Drain the host's Node, and then give the port other VLANs with `switch-port set`."));
+        }
+        if port_bonds::carries_boot_nic(self.fabric, port)
+            && self.tenancy.provisioning_vlan_for(port).is_none()
+        {
+            return Err(failure("it is the boot NIC").hint(leftover_vlans::provisioning_vlan_advice()));
+        }
+        Ok(true)
+    }
+
     /// What to ask for on one NIC's port. Absent if the data template says nothing that the port must follow.
     fn spec_for(
         &self,
@@ -119,38 +149,45 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
         needs: &HostNeeds,
         need: &NicNeeds,
-        natives: &NativeChoice,
+        natives: &NativeVlans,
     ) -> Result<Option<PortSpec>> {
         let Some(port) = view.port(&need.nic) else { return Ok(None) };
         let is_boot = port_bonds::carries_boot_nic(self.fabric, port);
-        let present = self.present_setting(port);
-        let of_other_hosts =
-            view.template.and_then(|it| natives.of_other_hosts.get(&(it, need.link.clone())));
-        let of_other_hosts = of_other_hosts.cloned().unwrap_or_default();
+        let present = present_setting(self.fabric, port);
+        let of_other_hosts = natives.of_other_hosts(view, need);
+        let api = self.api_for(PortTarget::host(view), port, request);
+        // A controller that applies a setting only for the host's use leaves provisioning undisturbed.
+        let may_move_boot_nic =
+            !view.host.is_in_use() && api.as_ref().is_ok_and(|it| !it.capabilities().is_immediate);
+        let for_boot_nic = match of_other_hosts[..] {
+            [vlan] if is_boot && need.is_untagged && may_move_boot_nic => Some(vlan),
+            _ => None,
+        };
         // A port that no API manages may have been configured by hand, unless the user or other hosts show that
         // it needs a setting.
         let is_expected_to_be_set = port.config().is_some_and(|config| config.is_idle())
             || !view.host.has_booted && (!of_other_hosts.is_empty() || natives.given.is_some());
-        let needs_native_only = need.is_untagged && !is_boot && is_expected_to_be_set;
-        if need.tagged.is_empty() && present.is_none() && !needs_native_only {
+        let needs_native = need.is_untagged && !is_boot && is_expected_to_be_set || for_boot_nic.is_some();
+        if need.tagged.is_empty() && present.is_none() && !needs_native {
             return Ok(None);
         }
-        let capabilities = self.api_for(PortTarget::host(view), port, request)?.capabilities();
+        let capabilities = api?.capabilities();
         // A host can be claimed before the VLANs of its last tenant have been cleared.
-        let is_foreign = |vlan: &Vlan| {
+        let is_foreign = |vlan: Vlan| {
             let namespace = view.host.object.namespace();
-            !view.host.is_in_use() && self.tenancy.foreign(namespace, &VlanSet::from_iter([*vlan])).is_some()
+            !view.host.is_in_use() && self.tenancy.foreign(namespace, &VlanSet::from_iter([vlan])).is_some()
         };
-        let native = match present.and_then(|setting| setting.native).filter(|vlan| !is_foreign(vlan)) {
-            Some(vlan) => Some(vlan),
-            None if is_boot => Some(self.tenancy.provisioning_vlan_for(port).ok_or_else(|| {
+        let provisioning = self.tenancy.provisioning_vlan_for(port);
+        let native = match present.and_then(|setting| setting.native).filter(|vlan| !is_foreign(*vlan)) {
+            Some(vlan) if Some(vlan) != provisioning => Some(vlan),
+            _ if is_boot => Some(for_boot_nic.or(provisioning).ok_or_else(|| {
                 refusal!("{} is the boot NIC, and the VLAN through which it must boot is unknown", port.nic)
                     .hint(leftover_vlans::provisioning_vlan_advice())
             })?),
-            None if need.is_untagged || capabilities.needs_native_vlan => {
-                Some(choose_native(view, needs, need, &of_other_hosts, natives.given)?)
+            _ if need.is_untagged || capabilities.needs_native_vlan => {
+                Some(natives.choose(view, needs, need)?)
             }
-            None => None,
+            _ => None,
         };
         // Pods can use VLANs that the data template does not name, and a user may have prepared the port for them.
         let keeps_other_vlans = view.host.is_in_use() || view.host.is_prepared;
@@ -159,9 +196,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let mtu = mtu_for(view.host, capabilities, need, self.fabric.setting(port));
         let is_right = present.is_some_and(|it| it.native == native && it.tagged == tagged) && mtu.is_none();
         // A bond is planned even so, because another of its objects may differ.
-        if is_right && port.config().is_none_or(|config| config.bond.is_none())
-            || native.is_none() && tagged.is_empty()
-        {
+        let is_bonded = port.config().is_some_and(|config| config.bond.is_some());
+        if is_right && !is_bonded || native.is_none() && tagged.is_empty() {
             return Ok(None);
         }
         Ok(Some(PortSpec {
@@ -196,48 +232,6 @@ fn mtu_for(
         }
     };
     need.mtu.filter(|_| is_too_small && capabilities.sets_mtu)
-}
-
-fn choose_native(
-    view: &HostView,
-    needs: &HostNeeds,
-    need: &NicNeeds,
-    of_other_hosts: &BTreeSet<Vlan>,
-    given: Option<Vlan>,
-) -> Result<Vlan> {
-    let bond = needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
-    let nics: &[NicId] = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
-    let is_another_untagged_link = |other: &NicNeeds| {
-        other.is_untagged
-            && !nics.contains(&other.nic)
-            && view.port(&other.nic).is_some_and(|port| !port.is_boot && !port.is_attached())
-    };
-    let cause = match (Vec::from_iter(of_other_hosts).as_slice(), given) {
-        ([vlan], _) => return Ok(**vlan),
-        (_, Some(vlan)) if !need.is_untagged || !needs.nics.iter().any(is_another_untagged_link) => {
-            return Ok(vlan);
-        }
-        (_, Some(_)) => "--native cannot apply to several untagged networks of one host".to_owned(),
-        ([], None) => "no other host in use with that data template has one".to_owned(),
-        (vlans, None) => {
-            format!("the other hosts with that data template differ (VLANs {})", words::list(vlans))
-        }
-    };
-    let set = Command::on("switch-port set", &view.host.object.key).options("--nic", nics);
-    let set = if need.tagged.is_empty() {
-        set.option("--vlan", "VLAN")
-    } else {
-        set.flag("--from-template").option("--native", "VLAN")
-    };
-    Err(refusal!(
-        "the native VLAN for {} is unknown: {} cannot name one, and {cause}",
-        need.nic,
-        needs.template
-    )
-    .suggest(
-        "Give the native VLAN with --native. Or, for this host alone, replace VLAN with its number and run",
-        set,
-    ))
 }
 
 fn too_late(change: &PortChange, needs: &HostNeeds) -> Failure {

@@ -133,7 +133,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             let mut port = self.nic(host, nic)?;
             if let Some(typed) = typed {
                 port.cabling =
-                    Some(self.fabric.switching().entered_cabling(host.host.object.namespace(), typed));
+                    Some(self.fabric.switches.entered_cabling(host.host.object.namespace(), typed));
             }
             if !ports.iter().any(|known| known.nic.is(&port.nic)) {
                 let mut earlier = ports.iter().filter_map(|known| known.cabling.as_ref());
@@ -153,7 +153,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         match host.port(nic) {
             Some(port) => Ok(port.clone()),
             None if !host.is_inspected => {
-                Ok(PortView::uninspected(self.fabric.switching(), host.host, nic.clone()))
+                Ok(PortView::uninspected(&self.fabric.switches, host.host, nic.clone()))
             }
             None => {
                 let names = host.ports.iter().filter_map(|port| port.nic.name.as_deref());

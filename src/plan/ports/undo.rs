@@ -7,8 +7,9 @@ use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Code, Command, Failure, Note, words};
 use crate::inventory::switching::{
-    CablingSource, HostNeeds, NicId, PortConfig, PortMode, PortSetting, SwitchPort, UpDown,
+    CablingSource, HostNeeds, NicId, PortConfig, PortMode, PortSetting, UpDown,
 };
+use crate::model::port_bonds;
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
@@ -107,8 +108,18 @@ impl<'a> PortPlanner<'_, 'a> {
         if !step.must_be_within_limit(admin) {
             return None;
         }
-        let tenant = step.reference().map_or_else(|| self.tenant_of(&step.port), |key| key.namespace.clone());
+        let of_attachment = step.reference().map(|key| key.namespace.clone());
+        let tenant = of_attachment
+            .or_else(|| self.tenant_without_host(step))
+            .unwrap_or_else(|| self.tenant_of(&step.port));
         self.check_limit(&step.port, &tenant, old).and_then(|()| self.check_port_rules(&step.port, old)).err()
+    }
+
+    /// The namespace in whose VLANs a port without a host is now.
+    fn tenant_without_host(&self, step: &PortChange) -> Option<String> {
+        let port = step.port.switch_port().filter(|_| port_bonds::host(self.fabric, &step.port).is_none())?;
+        let owner = || Some(self.tenancy.foreign("", &step.before?.vlans())?.namespace);
+        port.declared_tenant().or_else(owner).map(str::to_owned)
     }
 
     /// The undo commands for a port that is configured on its own object. The members of a bond go back
@@ -120,12 +131,12 @@ impl<'a> PortPlanner<'_, 'a> {
         config: &PortConfig,
         port_changes: &[PortChange<'a>],
     ) -> Result<Vec<Command>, &'static str> {
-        let commands = commands_to_restore(target, step, config)?;
+        let commands = commands_to_restore(target, step, config, self.tenant_without_host(step))?;
         let is_alike = |other: &&PortChange| {
-            other
-                .port
-                .config()
-                .is_some_and(|config| commands_to_restore(target, other, config).as_ref() == Ok(&commands))
+            other.port.config().is_some_and(|config| {
+                commands_to_restore(target, other, config, self.tenant_without_host(other)).as_ref()
+                    == Ok(&commands)
+            })
         };
         match self.changes_in_same_bond(step, port_changes).iter().all(is_alike) {
             true => Ok(commands),
@@ -178,6 +189,7 @@ fn commands_to_restore(
     target: PortTarget,
     step: &PortChange,
     config: &PortConfig,
+    tenant: Option<String>,
 ) -> Result<Vec<Command>, &'static str> {
     let old = &config.setting;
     let new = step.setting();
@@ -186,14 +198,7 @@ fn commands_to_restore(
     let mut set = plain.clone();
     match new.map_or(config.is_idle(), |new| new.has_vlans_of(old) && new.mode == old.mode) {
         true => {}
-        false if config.is_attached() => {
-            let tenant = step
-                .port
-                .switch_port()
-                .filter(|_| target.host.is_none())
-                .and_then(SwitchPort::declared_tenant);
-            set = with_vlans(set, old).options("--tenant", tenant);
-        }
+        false if config.is_attached() => set = with_vlans(set, old).options("--tenant", tenant),
         false if step.is_clearing() => {}
         false if config.idle_vlan.is_some() => commands.push(target.command("switch-port clear")),
         false => return Err("the port has no VLAN now, and its switch has no idle VLAN to return it to"),

@@ -1,6 +1,6 @@
 //! The Interfaces that must change together: an Aggregate, its members, and the same on the other switches.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::interface::Interface;
 use super::objects::{EthernetSegment, VpcDomain};
@@ -23,6 +23,14 @@ enum Tie {
 #[derive(Clone, Default)]
 pub struct BondIndex {
     aggregates: HashMap<(String, Tie), Vec<Key>>,
+    /// The Aggregates of each Device, by their multichassis IDs.
+    by_device: HashMap<(Key, u16), Vec<Key>>,
+    /// The domain ID of each Device that has a VPCDomain.
+    vpc_domains: HashMap<Key, u32>,
+    /// The Devices whose VPCDomains have the same domain ID and the mirrored keepalive addresses.
+    vpc_peers: HashMap<Key, Vec<Key>>,
+    /// The Aggregates that list each Interface as a member.
+    bonds_of_member: HashMap<Key, BTreeSet<Key>>,
     /// The EthernetSegment of each Aggregate that has one, with its ESI.
     segments: HashMap<Key, (Key, Option<String>)>,
 }
@@ -31,9 +39,26 @@ impl BondIndex {
     pub fn new(inventory: &Inventory) -> Self {
         let mut index = Self::default();
         for port in Interface::all(inventory).iter() {
+            let is_on_same_switch =
+                |key: &Key| Interface::all(inventory).get(key).is_some_and(|it| it.device == port.device);
+            for member in port.members().filter(is_on_same_switch) {
+                index.bonds_of_member.entry(member).or_default().insert(port.key().clone());
+            }
             if let Some(id) = port.multichassis_id() {
                 index.add(port.key(), Tie::Multichassis(id));
+                index.by_device.entry((port.device.clone(), id)).or_default().push(port.key().clone());
             }
+        }
+        let mut by_keepalive: HashMap<_, Vec<Key>> = HashMap::new();
+        for vpc in VpcDomain::all(inventory).iter() {
+            index.vpc_domains.insert(vpc.device.clone(), vpc.domain);
+            let end = (vpc.object.namespace(), vpc.domain, vpc.keepalive);
+            by_keepalive.entry(end).or_default().push(vpc.device.clone());
+        }
+        for vpc in VpcDomain::all(inventory).iter() {
+            let mirrored = vpc.keepalive.map(|(source, peer)| (peer, source));
+            let peers = by_keepalive.get(&(vpc.object.namespace(), vpc.domain, mirrored));
+            index.vpc_peers.insert(vpc.device.clone(), peers.cloned().unwrap_or_default());
         }
         let segments = EthernetSegment::all(inventory);
         for segment in segments.iter() {
@@ -50,6 +75,11 @@ impl BondIndex {
 
     fn add(&mut self, aggregate: &Key, tie: Tie) {
         self.aggregates.entry((aggregate.namespace.clone(), tie)).or_default().push(aggregate.clone());
+    }
+
+    fn is_in_several_bonds(inventory: &Inventory, port: &Interface) -> bool {
+        let bonds = inventory.private.get::<Self>().and_then(|index| index.bonds_of_member.get(port.key()));
+        bonds.is_some_and(|bonds| bonds.len() > 1)
     }
 
     fn others<'a>(inventory: &'a Inventory, own: &'a Interface, tie: Tie) -> impl Iterator<Item = &'a Key> {
@@ -78,9 +108,7 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
                 Some(it) if it.device != half.device || !it.is_physical() => {
                     "is not a physical port of the same switch"
                 }
-                Some(it) if siblings(fabric, half).filter(|other| other.has_member(it)).count() > 1 => {
-                    "is in another bond too"
-                }
+                Some(it) if BondIndex::is_in_several_bonds(fabric.inventory, it) => "is in another bond too",
                 Some(it) => {
                     whole.push(it);
                     continue;
@@ -95,13 +123,6 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
         }
     }
     Ok(whole)
-}
-
-fn siblings<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> impl Iterator<Item = &'a Interface> + use<'a> {
-    let all = Interface::all(fabric.inventory);
-    let switch = fabric.switching().switches.get(&port.device);
-    let names = switch.into_iter().flat_map(|switch| switch.ports.keys());
-    names.filter_map(|name| all.named(port.object.namespace(), name).next())
 }
 
 /// The Aggregates on the other switches of an EVPN-multihomed bond.
@@ -137,39 +158,7 @@ fn same_segment<'a>(inventory: &'a Inventory, own: &'a Interface) -> Result<Vec<
 fn other_aggregate<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interface>> {
     let Some(id) = own.multichassis_id() else { return Ok(None) };
     let name = own.object.name();
-    let namespace = own.object.namespace();
-    let domains = VpcDomain::all(fabric.inventory).in_namespace(namespace);
-    let pairings = HashMap::<_, _>::from_iter(domains.map(|it| (&it.device, it)));
-    let pairing_of = |device: &Key| pairings.get(device);
-    let pairing = pairing_of(&own.device);
-    let mut other_aggregates = Vec::from_iter(
-        BondIndex::others(fabric.inventory, own, Tie::Multichassis(id))
-            .filter_map(|key| Interface::all(fabric.inventory).get(key))
-            .filter(|it| it.device != own.device),
-    );
-    let is_peer = |other: &&Interface| {
-        pairing.zip(pairing_of(&other.device)).is_some_and(|(own, theirs)| {
-            own.domain == theirs.domain
-                && own.keepalive == theirs.keepalive.map(|(source, peer)| (peer, source))
-        })
-    };
-    if other_aggregates.iter().any(is_peer) {
-        other_aggregates.retain(is_peer);
-    } else {
-        other_aggregates.retain(|other| {
-            pairing.zip(pairing_of(&other.device)).is_none_or(|(own, theirs)| own.domain == theirs.domain)
-        });
-        // No pair of VPCDomains identifies the other switch. Accept an Aggregate that the same host is
-        // cabled to, or else the only candidate on a fabric without VPCDomains.
-        let host_of =
-            |bond: &Interface| bond.members().find_map(|key| Some(&fabric.port(&key)?.host?.object.key));
-        let host = host_of(own);
-        if other_aggregates.iter().any(|other| host.is_some() && host_of(other) == host) {
-            other_aggregates.retain(|other| host_of(other) == host);
-        } else {
-            other_aggregates.retain(|other| pairing.is_none() && pairing_of(&other.device).is_none());
-        }
-    }
+    let other_aggregates = vpc_candidates(fabric, own, id);
     match other_aggregates[..] {
         [other_aggregate] => Ok(Some(other_aggregate)),
         [] => Err(refusal!(
@@ -193,4 +182,37 @@ fn other_aggregate<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option
             ))
         }
     }
+}
+
+/// The Aggregates with the same multichassis ID that could be the other half, by the best evidence that there is.
+fn vpc_candidates<'a>(fabric: &Fabric<'a>, own: &'a Interface, id: u16) -> Vec<&'a Interface> {
+    /// Enough to show that the other half is ambiguous.
+    const MOST_GUESSES: usize = 4;
+    let inventory = fabric.inventory;
+    let Some(index) = inventory.private.get::<BondIndex>() else { return Vec::new() };
+    let aggregate = |key: &Key| {
+        Interface::all(inventory)
+            .get(key)
+            .filter(|it| it.multichassis_id() == Some(id) && it.device != own.device)
+    };
+    let peers = index.vpc_peers.get(&own.device).into_iter().flatten();
+    let on_peers = peers.filter_map(|peer| index.by_device.get(&(peer.clone(), id))).flatten();
+    let on_peers = Vec::from_iter(on_peers.filter_map(aggregate));
+    if !on_peers.is_empty() {
+        return on_peers;
+    }
+    let domain_of = |port: &Interface| index.vpc_domains.get(&port.device);
+    let host = own.members().find_map(|key| fabric.host(&fabric.port(&key)?.host?.object.key));
+    let bonds_of_host =
+        host.iter().flat_map(|host| &host.ports).filter_map(|port| port.config()?.bond.as_ref());
+    let mut of_host = Vec::from_iter(BTreeSet::from_iter(bonds_of_host).into_iter().filter_map(aggregate));
+    of_host.retain(|other| {
+        other.object.namespace() == own.object.namespace()
+            && domain_of(own).zip(domain_of(other)).is_none_or(|(own, theirs)| own == theirs)
+    });
+    if !of_host.is_empty() || domain_of(own).is_some() {
+        return of_host;
+    }
+    let anywhere = BondIndex::others(inventory, own, Tie::Multichassis(id)).filter_map(aggregate);
+    anywhere.filter(|other| domain_of(other).is_none()).take(MOST_GUESSES).collect()
 }

@@ -45,12 +45,9 @@ pub fn of(
              {INTERFACE} is not deleted."
         ));
     }
-    if wanted.admin.is_none()
-        && change.setting().is_some()
-        && change.port.config().is_some_and(|it| it.admin == UpDown::Down)
-    {
+    if wanted.admin.is_none() && change.port.config().is_some_and(|it| it.admin == UpDown::Down) {
         warnings.push(format!(
-            "The port {} is shut down and stays down. To bring it up, add --up.",
+            "The port {} is shut down and stays down. To bring it up, use `switch-port set` with --up.",
             change.port.name()
         ));
     }

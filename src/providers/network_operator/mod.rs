@@ -1,6 +1,7 @@
 //! The Metal3 network-operator prototype: switches, ports, configurations and tenants' limits.
 
 mod api;
+mod checks;
 mod port;
 mod system;
 #[cfg(test)]

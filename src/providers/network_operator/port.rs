@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{CONFIGURATION, Configuration, DEFAULT_NAMESPACE, SWITCH, api};
 use crate::advice::words;
 use crate::inventory::switching::{PortSetting, SwitchPort};
-use crate::inventory::{Entry, item};
+use crate::inventory::{Entry, Inventory, Item, item};
 use crate::object::{Body, Object};
 use crate::providers::Decoded;
 use crate::providers::contract::{Pointer, non_empty};
@@ -36,6 +36,10 @@ impl PortReport {
     pub fn is_configured(&self) -> bool {
         matches!(self.state.as_str(), "Configuring" | "Active" | "Cleaning")
     }
+}
+
+pub fn report<'a>(inventory: &'a Inventory, port: &SwitchPort) -> Option<&'a PortReport> {
+    PortReport::all(inventory).get_live(&port.object.key)
 }
 
 pub fn read(object: Object, body: Body) -> Decoded {

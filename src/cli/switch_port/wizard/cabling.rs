@@ -33,7 +33,7 @@ impl<'f, 'a> Wizard<'_, 'f, 'a> {
             self.check(chosen, nic, &typed).map(|()| typed).map_err(|failure| failure.to_string())
         };
         let question = "Which port of that switch?";
-        let listed = self.planner.fabric.switching().switch(&host.namespace, &switch);
+        let listed = self.planner.fabric.switches.switch(&host.namespace, &switch);
         let names = listed.iter().flat_map(|switch| switch.ports.values()).map(|port| &port.physical_name);
         let mut free = Vec::from_iter(names.filter_map(|name| Some((name.clone(), checked(name).ok()?))));
         free.sort_by_cached_key(|(name, _)| natural(name));

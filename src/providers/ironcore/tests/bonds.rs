@@ -141,3 +141,9 @@ fn members_that_all_leave_their_setting_to_the_bond_are_not_a_split() {
     assert_eq!(outline(&findings(&one_bare)), ["error vlan-mismatch h0"]);
     assert_eq!(outline(&findings(&one_bare.patch("Interface/b2", bare))), [""; 0]);
 }
+
+#[test]
+fn no_nic_is_cabled_to_an_aggregate() {
+    let rack = fabric().add(on("a", "Interface", "po9", &format!("type: Aggregate, name: po9, {ACCESS}")));
+    assert_refused(set(&rack, "h1 eno2@a:po9", vlan(5)), "not a physical port");
+}

@@ -46,7 +46,7 @@ fn shutting_keeps_the_vlans_whatever_the_limit_says() {
 
     let shut = rack.patch(PORT, "spec: {adminState: Down}");
     assert_refused(set(&shut, "h0 eno2", admin(UpDown::Up)), "namespace t may not use");
-    assert_has(notes(&set(&shut, "h0 eno2", vlan(200)).unwrap()), "stays down. To bring it up, add --up");
+    assert_has(notes(&set(&shut, "h0 eno2", vlan(200)).unwrap()), "stays down. To bring it up");
 }
 
 #[test]

@@ -62,5 +62,25 @@ fn a_running_host_in_the_idle_vlan_is_an_error() {
 #[test]
 fn a_claimed_host_does_not_keep_the_native_vlan_of_another_tenant() {
     let other = object("v1", "Namespace", "b", "metadata: {annotations: {kubectl-netplan/vlans: '100'}}");
-    assert_eq!(allowed(&sync(&claimed().add(other), Some(107))), ["[107,120]"; 2]);
+    let rack = claimed().add(other).without("Interface/b2").without("Interface/b3");
+    assert_eq!(allowed(&sync(&rack, Some(107))), ["[107,120]"; 2]);
+}
+
+#[test]
+fn a_claimed_hosts_other_ports_leave_another_tenants_vlans_unless_the_host_is_in_use() {
+    let right = "mode: Trunk, nativeVlan: 105, allowedVlans: [105, 120]";
+    let other = object("v1", "Namespace", "b", "metadata: {annotations: {kubectl-netplan/vlans: '100'}}");
+    let rack = switchport(fabric().waiting(0).patch(DATA_TEMPLATE, TAGS_120), "a2", right);
+    let rack = rack.without("BareMetalHost/h1").add(other);
+    assert_eq!(names(&sync(&rack, None)), ["b2"]);
+    assert_eq!(names(&sync(&rack.clone().without(DATA_TEMPLATE), None)), ["b2"]);
+    let refusal = sync(&rack.patch("BareMetalHost/h0", RUNNING), None).remove(0).refusal.unwrap();
+    assert_has(refusal, "eno3 is in VLAN 100 of namespace b");
+}
+
+#[test]
+fn a_shut_port_of_a_claimed_host_is_reported_and_stays_down() {
+    let rack = fabric().waiting(0).patch(PORT, "spec: {adminState: Down}");
+    assert_eq!(outline(&findings(&rack)), ["warning vlan-mismatch m0 h0"]);
+    assert!(sync(&rack, None).is_empty());
 }

@@ -103,3 +103,18 @@ fn limits_that_overlap_without_a_mark_keep_working() {
     assert_eq!(names(&set(&rack, "h0 eno2", vlan(160)).unwrap()), ["a2"]);
     assert_eq!(outline(&findings(&rack)), ["warning vlan-limit-overlap"]);
 }
+
+#[test]
+fn the_preview_says_when_sharing_opens_a_vlan_to_every_namespace() {
+    let sharing = namespace("b", "kubectl-netplan/vlans: '150', kubectl-netplan/shared-vlans: '150'");
+    let inventory = limited(fabric(), "100-199").add(sharing).inventory();
+    let tenant = inventory.switching.tenant("t").unwrap();
+    let job = limit::set(&Fabric::new(&inventory), tenant, &"100-199".parse().unwrap(), &Sharing::Implied);
+    assert_has(notes(&[job.unwrap()]), "Every namespace that has no limit may use VLAN 150 too");
+}
+
+#[test]
+fn clearing_the_port_of_a_deleted_host_can_be_undone() {
+    let jobs = plan(&limited(fabric(), "100-199").without(HOST), "port/a2", None).unwrap();
+    assert_eq!(undo(&jobs), ["set port/a2 -n fabric --vlan 100 --tenant t"]);
+}
