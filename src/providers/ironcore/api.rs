@@ -129,6 +129,10 @@ fn prepare<'a>(
             )
             .hint("Give the port another VLAN with --vlan in the same command."));
         }
+        // The mapping may exist already, as that of a run which has lost to another.
+        mappings
+            .iter()
+            .try_for_each(|mapping| Vlans::of(fabric.inventory, &own.device).check_no_rival(*mapping))?;
         let members = change.api.bonded(fabric, &change.port)?;
         let host = change.port.host.or(members.iter().find_map(|member| member.host));
         changes.notes.extend(cabling::check(fabric, own, &change.port, host)?);

@@ -35,8 +35,7 @@ pub fn has_no_rival(new: &Key, mapping: Mapping) -> Verification {
     let key = new.clone();
     // The controller needs an EVPNInstance's VLAN object first, so the VLAN objects are read last.
     Verification::new(vec![new.sibling(EVPN_INSTANCE, ""), new.sibling(VLAN, "")], move |seen| {
-        let mut others = mapped(seen);
-        let (rival, other) = others.find(|(_, other)| other.clashes_with(mapping))?;
+        let (rival, other) = rival(seen, &key.namespace, mapping)?;
         Some(format!(
             "{} was created at the same time and maps VLAN {} to VNI {}, so no port was changed; ask the \
              switch's administrator to delete either that object or {key}",
@@ -45,9 +44,18 @@ pub fn has_no_rival(new: &Key, mapping: Mapping) -> Verification {
     })
 }
 
+/// An EVPNInstance of the namespace that contradicts the mapping, with its own mapping.
+pub fn rival<'a>(
+    inventory: &'a Inventory,
+    namespace: &str,
+    mapping: Mapping,
+) -> Option<(&'a EvpnInstance, Mapping)> {
+    mapped(inventory)
+        .find(|(segment, other)| segment.object.namespace() == namespace && other.clashes_with(mapping))
+}
+
 fn mapped(inventory: &Inventory) -> impl Iterator<Item = (&EvpnInstance, Mapping)> {
-    let segments = EvpnInstance::all(inventory).iter().filter(|it| !it.object.is_deleting());
-    segments.filter_map(|segment| Some((segment, mapping_of(inventory, segment)?)))
+    EvpnInstance::all(inventory).iter().filter_map(|segment| Some((segment, mapping_of(inventory, segment)?)))
 }
 
 /// The EVPNInstances that contradict an earlier one in their namespace.
@@ -55,7 +63,7 @@ pub fn conflicts(inventory: &Inventory) -> Vec<Conflict> {
     let mut by_vlan = HashMap::new();
     let mut by_vni = HashMap::new();
     let mut found = Vec::new();
-    for (segment, mapping) in mapped(inventory) {
+    for (segment, mapping) in mapped(inventory).filter(|(segment, _)| !segment.object.is_deleting()) {
         let key = &segment.object.key;
         let with_same_vlan = *by_vlan.entry((&key.namespace, mapping.vlan)).or_insert((segment, mapping));
         let with_same_vni = *by_vni.entry((&key.namespace, mapping.vni)).or_insert((segment, mapping));

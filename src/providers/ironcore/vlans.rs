@@ -141,6 +141,23 @@ impl<'a> Vlans<'a> {
 
     /// Refuses a VLAN or VNI that is mapped differently on any switch of the namespace. A second mapping
     /// would join two tenants' networks or split one network.
+    pub fn check_no_rival(&self, mapping: Mapping) -> Result<()> {
+        let Some((rival, other)) = mappings::rival(self.inventory, &self.device.namespace, mapping) else {
+            return Ok(());
+        };
+        Err(refusal!(
+            "VLAN {} cannot be mapped to VNI {}: {} already maps VLAN {} to VNI {} on switch {}",
+            mapping.vlan,
+            mapping.vni,
+            rival.object.key,
+            other.vlan,
+            other.vni,
+            rival.device.name
+        )
+        .hint(MAPPING_IS_IMMUTABLE))
+    }
+
+    /// Refuses a new mapping that would not reach the switch, or whose VNI is still in use there.
     fn check_free(&self, mapping: Mapping) -> Result<()> {
         let of_segments = self.segments().filter(|it| it.device == *self.device).map(|it| &it.report);
         if self.objects.iter().map(|it| &it.report).chain(of_segments).any(|it| it.is_unimplemented()) {
@@ -154,9 +171,6 @@ impl<'a> Vlans<'a> {
             let key = &segment.object.key;
             let place = &segment.device.name;
             let problem = match mapping_of(self.inventory, segment) {
-                Some(other) if other.clashes_with(mapping) => {
-                    format!("already maps VLAN {} to VNI {} on switch {place}", other.vlan, other.vni)
-                }
                 Some(other) if other == mapping && segment.device == *self.device => {
                     "is being deleted".into()
                 }

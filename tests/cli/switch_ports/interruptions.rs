@@ -113,6 +113,7 @@ fn two_runs_cannot_both_map_one_vlan() {
         held_at(&rack, first, ("POST", resource, 1), |_| _ = rack.run(second).success())
             .code(1)
             .stderr_has("at the same time");
+        rack.run(first).code(1).stderr_has("already maps VLAN 120 to VNI 20120");
         assert_eq!(spec(&fabric, "p2")["switchport"]["accessVlan"], 100);
         assert_eq!(fabric.list("EVPNInstance").len(), instances);
         assert_eq!(fabric.netplan(&["check"]).stdout.contains("vni-conflict"), instances == 2);
