@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::port_bonds;
 use crate::advice::Hint;
-use crate::inventory::switching::{Fabric, PortView, ReservedVlan, Tenant};
+use crate::inventory::switching::{Fabric, PortSetting, PortView, ReservedVlan, Tenant};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
 use crate::providers::switching::unread_quota;
@@ -23,7 +23,6 @@ pub struct Tenancy<'f> {
 }
 
 /// The VLANs that a namespace has been given.
-#[derive(Default)]
 pub struct TenantRange {
     pub vlans: VlanSet,
     /// Those of the VLANs that the namespace does not share.
@@ -134,6 +133,11 @@ impl<'f> Tenancy<'f> {
 
     pub fn is_provisioning_vlan(&self, vlan: Vlan) -> bool {
         self.reserved.contains_key(&(vlan, ReservedVlan::Provisioning))
+    }
+
+    /// Whether a setting has a provisioning VLAN and nothing else.
+    pub fn is_for_provisioning(&self, setting: &PortSetting) -> bool {
+        setting.tagged.is_empty() && setting.native.is_some_and(|vlan| self.is_provisioning_vlan(vlan))
     }
 
     /// Why a namespace may not use these VLANs.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::KindGroup;
 use super::contract::INFRASTRUCTURE;
-use crate::advice::{Code, Failure, Note, Result, refusal, words};
+use crate::advice::{Code, Command, Failure, Note, Result, refusal, words};
 use crate::inventory::switching::{
     ApiName, BareMetalHost, Cabling, Fabric, PortConfig, PortSetting, PortState, PortView, SwitchPort, Typed,
     UpDown,
@@ -319,6 +319,11 @@ impl<'a> PortChange<'a> {
 
 pub fn cabling<'p, 'a>(port: &'p PortView<'a>) -> Result<&'p Cabling<'a>> {
     port.cabling.as_ref().ok_or_else(|| unknown_cabling(port))
+}
+
+/// The command that clears a port by the name of its own object.
+pub fn clear_port_command(port: &Key) -> Command {
+    Command::new("switch-port clear").target(format!("port/{}", port.name)).namespace(&port.namespace)
 }
 
 pub fn unknown_cabling(port: &PortView) -> Failure {

@@ -105,7 +105,7 @@ impl WriteCommand for Change<'_> {
             session.warn_of_gaps(inventory);
         }
         if matches!(self.action, Action::ClearUnclaimed) {
-            if let Some(warning) = boot_nic_warning(session, &Fabric::new(inventory)) {
+            if let Some(warning) = boot_nic_warning(session, &Tenancy::new(&Fabric::new(inventory))) {
                 session.ui.warn(warning);
             } else if jobs.is_empty() {
                 session.ui.say(format!(
@@ -121,11 +121,11 @@ impl WriteCommand for Change<'_> {
 }
 
 /// Names the returned hosts whose boot NICs keep their VLANs.
-pub fn boot_nic_warning(session: &Session, fabric: &Fabric) -> Option<String> {
-    let tenancy = Tenancy::new(fabric);
+pub fn boot_nic_warning(session: &Session, tenancy: &Tenancy) -> Option<String> {
+    let fabric = tenancy.fabric;
     let mut kept = Vec::new();
     for host in fabric.hosts.iter().filter(|host| host.is_in(&session.scope)) {
-        let leftovers = HostLeftovers::of(&tenancy, host);
+        let leftovers = HostLeftovers::of(tenancy, host);
         for port in leftovers.boot_ports.iter().filter(|_| leftovers.is_inherited) {
             let vlans = fabric.vlans_in_use(port).phrase();
             kept.push(format!("{} of {} ({vlans})", port.nic, host.host.object.key.path()));

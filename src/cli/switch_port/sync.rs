@@ -216,7 +216,8 @@ impl WriteCommand for Sync<'_> {
                  found, have variables, or name unknown NICs: {unknown}."
             )
         });
-        let mut remarks = Vec::from_iter(unknown.into_iter().chain(boot_nic_warning(session, &fabric)));
+        let mut remarks =
+            Vec::from_iter(unknown.into_iter().chain(boot_nic_warning(session, &planner.tenancy)));
         let left = words::some_of(
             planner.hosts_left_in_provisioning_vlan().iter().map(|it| it.object.key.path()),
             8,

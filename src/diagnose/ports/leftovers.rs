@@ -8,7 +8,7 @@ use crate::model::leftover_vlans::{self, AbandonedPort, HostLeftovers};
 use crate::model::tenancy::Tenancy;
 use crate::object::Scope;
 use crate::providers;
-use crate::providers::switching::{PortChange, PortGoal};
+use crate::providers::switching::{PortChange, PortGoal, clear_port_command};
 
 pub(super) fn of_host<'f>(tenancy: &Tenancy<'f>, view: &'f HostView<'f>) -> Option<Finding> {
     let fabric = tenancy.fabric;
@@ -66,7 +66,6 @@ pub(super) fn of_ports_without_host<'f>(tenancy: &Tenancy<'f>, scope: &Scope) ->
             owner.namespace
         );
         let finding = Finding::new(Code::PortLeftAttached, key, message).warning();
-        let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
         let refusal = view.api().and_then(providers::switch_api).and_then(|api| {
             let change = PortChange::new(fabric, api, (*view).clone(), PortGoal::default());
             api.check_without_editing(fabric, &change).err()
@@ -76,7 +75,7 @@ pub(super) fn of_ports_without_host<'f>(tenancy: &Tenancy<'f>, scope: &Scope) ->
                 finding.hint(format!("Find out what uses the port before you clear it. It {sign}."))
             }
             (None, Some(refusal)) => fixes::refused(finding, refusal),
-            (None, None) => with_fix(fabric, finding, &[view], clear.namespace(&key.namespace)),
+            (None, None) => with_fix(fabric, finding, &[view], clear_port_command(key)),
         };
         finding.hint(format!(
             "If a device of that tenant is cabled to the port, run `switch-port set` for the port with its \

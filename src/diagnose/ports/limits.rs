@@ -63,7 +63,7 @@ pub(super) fn outside_tenants_limit<'f>(tenancy: &Tenancy<'f>, port: &PortInScop
 /// An attachment may consist of the provisioning VLAN. Each port that uses it must then be a boot NIC.
 fn attachment_violation(tenancy: &Tenancy, attachment: &Attachment) -> Option<String> {
     let setting = &attachment.setting;
-    if setting.tagged.is_empty() && setting.native.is_some_and(|vlan| tenancy.is_provisioning_vlan(vlan)) {
+    if tenancy.is_for_provisioning(setting) {
         return None;
     }
     tenancy.violation(attachment.object.namespace(), &setting.vlans())

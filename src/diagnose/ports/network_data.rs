@@ -202,8 +202,7 @@ impl NetworkDataComparison<'_> {
         let host = self.view.host;
         let port = self.view.port(&need.nic)?;
         let setting = self.carried(&need.nic);
-        let bond = self.needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
-        let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
+        let nics = self.needs.with_bond(&need.nic);
         let goal = |port: &PortView| {
             let native = port.config().filter(|it| it.is_attached()).and_then(|it| it.setting.native);
             let setting = Some(PortSetting::new(native, need.tagged.clone(), need.mtu));

@@ -137,6 +137,11 @@ impl<'a> Fabric<'a> {
         self.setting_under(port, port.api()?).filter(|it| it.has_vlans() || port.config().is_none())
     }
 
+    /// Like [`Self::setting`], but absent for a port in the idle VLAN.
+    pub fn attached_setting(&self, port: &PortView<'a>) -> Option<&'a PortSetting> {
+        self.setting(port).filter(|_| port.is_attached())
+    }
+
     pub fn setting_under(&self, port: &PortView<'a>, api: ApiName) -> Option<&'a PortSetting> {
         let own = port.switch_port().filter(|it| it.api == api).and_then(|it| it.config.as_ref());
         own.map(|config| &config.setting).or_else(|| Some(&self.attachment(port, api)?.setting))

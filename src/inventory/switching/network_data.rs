@@ -88,6 +88,12 @@ impl HostNeeds {
         needs
     }
 
+    /// The members of the NIC's bond, or only the NIC if it is in no bond.
+    pub fn with_bond<'n>(&'n self, nic: &'n NicId) -> &'n [NicId] {
+        let bond = self.bonds.iter().find(|bond| bond.members.contains(nic));
+        bond.map_or(std::slice::from_ref(nic), |bond| &bond.members)
+    }
+
     pub fn of(&self, nic: &NicId) -> Option<&NicNeeds> {
         self.nics.iter().find(|need| need.nic.is(nic))
     }

@@ -35,14 +35,14 @@ impl<'a> PortPlanner<'_, 'a> {
     ) -> Key {
         let inventory = self.fabric.inventory;
         let attachments = &self.fabric.switching().attachments;
-        let is_for_provisioning = setting.tagged.is_empty()
-            && setting.native.is_some_and(|it| self.tenancy.is_provisioning_vlan(it));
         let mut known = attachments.in_namespace(namespace).filter(|it| self.is_usable(it));
         if let Some(equal) = known.find(|it| it.api == api.capabilities().name && has_exactly(it, setting)) {
             return equal.object.key.clone();
         }
         let mut base = match setting.native {
-            Some(native) if is_for_provisioning => format!("{PROVISIONING_ATTACHMENT}{native}"),
+            Some(native) if self.tenancy.is_for_provisioning(setting) => {
+                format!("{PROVISIONING_ATTACHMENT}{native}")
+            }
             Some(native) if setting.tagged.is_empty() => format!("vlan-{native}"),
             _ => format!("trunk-{}", trunk_digest(setting)),
         };

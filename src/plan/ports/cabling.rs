@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
-use crate::advice::{Command, Note, Result, refusal, unusable, words};
+use crate::advice::{Note, Result, refusal, unusable, words};
 use crate::inventory::switching::{Cabling, CablingSource, PortView, is_management_port};
 use crate::object::Key;
 use crate::providers::switching::host::{self, HostChange};
-use crate::providers::switching::{CHECK_CABLING, cabling};
+use crate::providers::switching::{CHECK_CABLING, cabling, clear_port_command};
 
 /// A host with the cabling to store for some of its NICs.
 pub struct HostCabling<'f, 'a> {
@@ -124,12 +124,11 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let Some(old) = host.port(&port.nic).and_then(PortView::switch_port) else { return };
         let key = &old.object.key;
         if old.is_attached() && port.switch_port().is_none_or(|new| new.object.key != *key) {
-            let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
             let warning = format!(
                 "The switch port that {} was cabled to before keeps its VLANs. To remove them, run",
                 port.name()
             );
-            job.suggest(warning, clear.namespace(&key.namespace));
+            job.suggest(warning, clear_port_command(key));
         }
     }
 

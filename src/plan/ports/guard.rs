@@ -93,13 +93,14 @@ impl PortPlanner<'_, '_> {
                 "Choose one of the tenant's own VLANs. To take the port out of use, run `switch-port clear`.",
             ));
         }
-        if let Some(owner) = self.tenancy.foreign(tenant, &vlans).filter(|_| port.host.is_none()) {
+        let foreign = self.tenancy.foreign(tenant, &vlans);
+        if let Some(owner) = foreign.as_ref().filter(|_| port.host.is_none()) {
             return Err(Failure::refused(problem).hint(format!(
                 "If the device on this port belongs to namespace {0}, add --tenant {0}.",
                 owner.namespace
             )));
         }
-        if self.tenancy.range(tenant).is_none() && self.tenancy.foreign(tenant, &vlans).is_some() {
+        if self.tenancy.range(tenant).is_none() && foreign.is_some() {
             return Err(Failure::refused(problem).suggest(
                 "Choose VLANs that belong to no other namespace. To see the VLANs of each namespace, run",
                 Command::new("switch-port limit"),

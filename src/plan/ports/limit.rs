@@ -15,7 +15,6 @@ use crate::providers::NAMESPACE;
 const SHARE: &str = "Choose other VLANs, or add --shared if the namespaces are meant to share a network.";
 
 /// Which of a limit's VLANs other namespaces may use too.
-#[derive(Clone)]
 pub enum Sharing {
     None,
     /// The VLANs that other limits have too or, if there are none, the whole limit.

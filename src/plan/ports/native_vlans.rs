@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::advice::{Command, Result, refusal, words};
-use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicId, NicNeeds, PortSetting, PortView};
+use crate::advice::{Command, Failure, Result, words};
+use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicNeeds};
 use crate::net::vlan::Vlan;
 use crate::object::Key;
 
@@ -15,11 +15,6 @@ pub struct NativeVlans<'a> {
     pub given: Option<Vlan>,
 }
 
-/// The port's setting, unless it has none or is in the idle VLAN.
-pub fn present_setting<'a>(fabric: &Fabric<'a>, port: &PortView<'a>) -> Option<&'a PortSetting> {
-    fabric.setting(port).filter(|_| port.is_attached())
-}
-
 impl<'a> NativeVlans<'a> {
     pub fn new(fabric: &Fabric<'a>, given: Option<Vlan>) -> Self {
         let mut in_use: HashMap<_, BTreeSet<Vlan>> = HashMap::new();
@@ -27,7 +22,7 @@ impl<'a> NativeVlans<'a> {
         for view in fabric.hosts.iter().filter(|view| view.host.is_in_use()) {
             let Some((template, needs)) = view.template.zip(fabric.needs(view)) else { continue };
             for need in &needs.nics {
-                let native = view.port(&need.nic).and_then(|port| present_setting(fabric, port)?.native);
+                let native = view.port(&need.nic).and_then(|port| fabric.attached_setting(port)?.native);
                 in_use.entry((template, need.link.clone())).or_default().extend(native);
             }
         }
@@ -42,8 +37,7 @@ impl<'a> NativeVlans<'a> {
 
     /// The native VLAN for a port that needs one and has none.
     pub fn choose(&self, view: &HostView, needs: &HostNeeds, need: &NicNeeds) -> Result<Vlan> {
-        let bond = needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
-        let nics: &[NicId] = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
+        let nics = needs.with_bond(&need.nic);
         let is_another_untagged_link = |other: &NicNeeds| {
             other.is_untagged
                 && !nics.contains(&other.nic)
@@ -66,14 +60,12 @@ impl<'a> NativeVlans<'a> {
         } else {
             set.flag("--from-template").option("--native", "VLAN")
         };
-        Err(refusal!(
-        "the native VLAN for {} is unknown: {} cannot name one, and {cause}",
-        need.nic,
-        needs.template
-    )
-    .suggest(
-        "Give the native VLAN with --native. Or, for this host alone, replace VLAN with its number and run",
-        set,
-    ))
+        let problem = format!(
+            "the native VLAN for {} is unknown: {} cannot name one, and {cause}",
+            need.nic, needs.template
+        );
+        let advice = "Give the native VLAN with --native. Or, for this host alone, replace VLAN with its \
+            number and run";
+        Err(Failure::refused(problem).suggest(advice, set))
     }
 }

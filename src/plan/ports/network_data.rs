@@ -73,9 +73,7 @@ impl PortPlanner<'_, '_> {
         }
         let outcome = |nic: &NicId| match step_of(nic) {
             Some(step) => step.setting(),
-            None => {
-                host.port(nic).filter(|port| port.is_attached()).and_then(|port| self.fabric.setting(port))
-            }
+            None => host.port(nic).and_then(|port| self.fabric.attached_setting(port)),
         };
         let outcomes = Vec::from_iter(bond.members.iter().map(outcome));
         let is_found = steps.iter().all(|step| is_covered_by_vlan_mismatch(host, step))

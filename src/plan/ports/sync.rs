@@ -1,6 +1,6 @@
 //! Plans `switch-port sync`: the ports of claimed hosts get what their data templates need.
 
-use super::native_vlans::{NativeVlans, present_setting};
+use super::native_vlans::NativeVlans;
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::switching::{
@@ -52,7 +52,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             self.fabric.needs(view).iter().flat_map(|needs| &needs.nics).any(|need| {
                 let port = view.port(&need.nic).filter(|port| port.is_boot && need.is_untagged);
                 let api = port.and_then(PortView::api).and_then(providers::switch_api);
-                let native = port.and_then(|port| present_setting(self.fabric, port)?.native);
+                let native = port.and_then(|port| self.fabric.attached_setting(port)?.native);
                 api.is_some_and(|api| api.capabilities().is_immediate)
                     && native.is_some_and(|vlan| self.tenancy.is_provisioning_vlan(vlan))
                     && natives.of_other_hosts(view, need).iter().any(|vlan| Some(*vlan) != native)
@@ -153,7 +153,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     ) -> Result<Option<PortSpec>> {
         let Some(port) = view.port(&need.nic) else { return Ok(None) };
         let is_boot = port_bonds::carries_boot_nic(self.fabric, port);
-        let present = present_setting(self.fabric, port);
+        let present = self.fabric.attached_setting(port);
         let of_other_hosts = natives.of_other_hosts(view, need);
         let api = self.api_for(PortTarget::host(view), port, request);
         // A controller that applies a setting only for the host's use leaves provisioning undisturbed.

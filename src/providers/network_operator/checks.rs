@@ -4,10 +4,10 @@ use super::api::NetworkOperator;
 use super::port::report;
 use super::system::System;
 use super::{SYSTEM, system};
-use crate::advice::{Command, Note, Result, refusal};
+use crate::advice::{Note, Result, refusal};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Fabric, PortSetting, SwitchPort};
-use crate::providers::switching::{PortChange, SwitchApi, unread_quota};
+use crate::providers::switching::{PortChange, SwitchApi, clear_port_command, unread_quota};
 
 /// Refuses a new setting that the controller would never apply in place of the present one.
 pub fn check_changeable(fabric: &Fabric, change: &PortChange) -> Result<Option<Note>> {
@@ -16,8 +16,7 @@ pub fn check_changeable(fabric: &Fabric, change: &PortChange) -> Result<Option<N
     let Some((port, setting)) = view.switch_port().zip(change.setting()) else { return Ok(None) };
     let Some(report) = report(inventory, port) else { return Ok(None) };
     let name = port.object.name();
-    let clear = Command::new("switch-port clear").target(format!("port/{name}"));
-    let clear = clear.namespace(port.object.namespace());
+    let clear = clear_port_command(&port.object.key);
     if let Some(system) = system_without_trunks(inventory, port, setting) {
         return Err(refusal!("port {name} cannot have tagged VLANs, because {}", no_trunks(system))
             .hint("Give the port one VLAN with --vlan, or configure the trunk on the switch itself."));

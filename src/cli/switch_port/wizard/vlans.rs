@@ -32,9 +32,8 @@ impl Wizard<'_, '_, '_> {
             outside if outside.is_empty() => Ok(()),
             outside => Err(format!("Outside the allowed VLANs: {outside}")),
         };
-        let mut attached = ports.iter().filter(|port| port.view.is_attached());
         let PortSetting { native, tagged, .. } =
-            attached.find_map(|port| fabric.setting(&port.view)).cloned().unwrap_or_default();
+            ports.iter().find_map(|port| fabric.attached_setting(&port.view)).cloned().unwrap_or_default();
         let initial = native.map(|vlan| vlan.to_string()).unwrap_or_default();
         let help = format!("Allowed VLANs: {permitted}");
         wanted.native = Some(ui.input("Untagged (native) VLAN:", &help, &initial, |text| {
